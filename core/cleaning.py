@@ -1,0 +1,25 @@
+"""Corpus documents as a language model should learn them."""
+
+import re
+
+from attrs import evolve
+
+from sctg.core.documents import Document
+from sctg.core.schema import Schema
+from sctg.core.text.clean import is_junk, plain, without_dateline
+from sctg.core.text.sentences import is_whole
+
+_OUTLET_MARKS = re.compile(r"^(?:[A-Z]{4,}(?: \d+)?-)+|\s+(?:\||-)\s+(?:[A-Z][\w.]*\s?){1,4}(?:\|.*)?$")
+
+
+def cleaned(document: Document, schema: Schema) -> Document:
+    """The document without captions, credits, fragments, datelines or the outlet's marks on its headline."""
+    document = schema.only_steerable(document)
+    texts = [without_dateline(plain(text)) for text in document.texts]
+    kept = [index for index, text in enumerate(texts) if is_whole(text) and not is_junk(text) and " " in text]
+    return evolve(
+        document,
+        headline=_OUTLET_MARKS.sub("", document.headline),
+        labels=[document.labels[index] for index in kept] if document.labels else (),
+        sentences=[texts[index] for index in kept],
+    )

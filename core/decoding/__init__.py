@@ -1,0 +1,1 @@
+"""The one decode loop, and the points at which a generator steers it."""

@@ -1,0 +1,9 @@
+"""Sizes past which input is refused. Each is far above real use."""
+
+HEADLINE_CHARACTERS = 1_000
+SENTENCE_CHARACTERS = 5_000
+PLAN_LABELS = 2_000
+LINE_CHARACTERS = 5_000_000
+JSON_CHARACTERS = 20_000_000
+JSON_DEPTH = 20
+STUDY_RUNS = 1_000

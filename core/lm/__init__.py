@@ -1,0 +1,1 @@
+"""The causal language model: loading, text layout, precision and the decode state."""

@@ -1,0 +1,164 @@
+"""A causal language model, and how a document is laid out for it."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sctg.core.errors import InputError
+from sctg.core.hub import load_model, load_tokenizer, model_digest
+from sctg.core.lm.adapter import merge_adapter
+from sctg.core.storage import digest, file_digest
+from sctg.core.text.clean import plain
+from sctg.core.text.vocabulary import Vocabulary
+
+_LONGEST_CONTEXT = 1024
+
+
+class _DeepEnough(Exception):
+    """Ends a forward pass at the last layer that is wanted."""
+
+
+class LanguageModel:
+    """A frozen Hugging Face causal model with its tokenizer, and any adapter merged in."""
+
+    def __init__(self, name: str, adapter: Path | None = None, device: str = "cpu") -> None:
+        self.name = name
+        self.module: Any = load_model("AutoModelForCausalLM", name)
+        self.tokenizer = load_tokenizer(name)
+        self._encode = lru_cache(4096)(lambda text, tokenizer=self.tokenizer: tokenizer.encode(text, add_special_tokens=False))
+        self.identity = digest(model_digest(name), adapter and file_digest(adapter))
+        self.twins: dict[str, LanguageModel] = {}
+        if adapter is not None:
+            merge_adapter(self.module, adapter)
+        self.module.to(device)
+        self.device = torch.device(device)
+        config = self.module.config.get_text_config()
+        self.blocks = self._find_blocks(config)
+        limits = (getattr(config, key, None) for key in ("max_position_embeddings", "sliding_window"))
+        self.context: int = min([_LONGEST_CONTEXT, *filter(None, limits)])
+        start = self.tokenizer.bos_token_id
+        self.start_token: int = self.tokenizer.eos_token_id if start is None else start
+        for layer in list(self.module.modules()):
+            for key, child in layer.named_children():
+                if type(child).__name__ == "NewGELUActivation":  # the same function, in one kernel
+                    setattr(layer, key, nn.GELU(approximate="tanh"))
+
+    def _find_blocks(self, config: Any) -> nn.ModuleList:
+        attends = all(kind.endswith("attention") and "linear" not in kind for kind in getattr(config, "layer_types", None) or ())
+        if attends and not getattr(self.module, "_is_stateful", False):
+            for layer in self.module.modules():
+                if isinstance(layer, nn.ModuleList) and len(layer) == config.num_hidden_layers:
+                    return layer
+        raise InputError(f"model {self.name!r}: only attention models work, since a recurrent state cannot rewind")
+
+    def twin(self, module: nn.Module) -> "LanguageModel":
+        """The same model, run by another module."""
+        twin = copy.copy(self)
+        twin.module, twin.twins = module, {}
+        twin.blocks = twin._find_blocks(self.module.config.get_text_config())
+        return twin
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.tokenizer, len(self.embeddings))
+
+    @property
+    def embeddings(self) -> Tensor:
+        """The input embeddings, `[vocabulary, width]`."""
+        weight: Tensor = self.module.get_input_embeddings().weight
+        return weight
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._encode(text))
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.backend_tokenizer.decode(list(tokens), skip_special_tokens=False))
+
+    def headline_tokens(self, headline: str) -> list[int]:
+        """The start token, then the headline and an empty line if there is a headline."""
+        tokens = self.encode(plain(headline))[: self.context // 4 - 4]
+        return [self.start_token, *tokens, *(self.encode("\n") * 2 if tokens else ())]
+
+    def sentence_tokens(self, sentence: str, index: int) -> list[int]:
+        """Sentences run on as one paragraph, so each but the first starts with a space."""
+        return self.encode(" " * (index > 0) + plain(sentence))[: self.context // 2]
+
+    @property
+    def sentence_room(self) -> int:
+        """Tokens that the window always leaves free for the next sentence."""
+        return self.context // 8
+
+    def window_starts(self, headline: int, lengths: Sequence[int]) -> list[int]:
+        """For each sentence, given token counts, the first sentence that the model still sees beside the headline.
+
+        The window moves in rare, long jumps, since each jump re-encodes what is kept.
+        """
+        starts, start = [], 0
+        for index, length in enumerate(lengths):
+            if headline + sum(lengths[start:index]) + max(length, self.sentence_room) > self.context:
+                while sum(lengths[start:index]) > self.context // 4:
+                    start += 1
+            starts.append(start)
+        return starts
+
+    def window(self, headline: str, sentences: Sequence[str]) -> list[int]:
+        """The tokens that the next sentence follows."""
+        tokens, _ = list(self.passes(headline, [*sentences, None]))[-1]
+        return tokens
+
+    def passes(self, headline: str, sentences: Sequence[str | None]) -> Iterator[tuple[list[int], list[int]]]:
+        """Each window's tokens, and the lengths of the sentences at its end that no earlier window held."""
+        head = self.headline_tokens(headline)
+        body = [self.sentence_tokens(sentence, index) if sentence else [] for index, sentence in enumerate(sentences)]
+        starts = self.window_starts(len(head), [len(tokens) for tokens in body])
+        for start in dict.fromkeys(starts):
+            first, stop = starts.index(start), starts.index(start) + starts.count(start)
+            yield [*head, *chain(*body[start:stop])], [len(tokens) for tokens in body[first:stop]]
+
+    @contextmanager
+    def tapping(self, layers: Sequence[int], stop: bool = False) -> Iterator[list[Tensor]]:
+        """Collect the hidden states after these numbers of blocks, in rising order, as the model runs."""
+        states: list[Tensor] = []
+
+        def keep(module: nn.Module, inputs: Any, output: Any) -> None:
+            states.append(output[0] if isinstance(output, tuple) else output)
+            if stop and len(states) == len(layers):
+                raise _DeepEnough
+
+        hooks = [self.blocks[layer - 1].register_forward_hook(keep) for layer in layers]
+        try:
+            with suppress(_DeepEnough):
+                yield states
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+    def hidden_states(self, tokens: Sequence[int], layers: Sequence[int]) -> Tensor:
+        """`[tokens, layers · width]`, running no layer above the last one asked for."""
+        with torch.no_grad(), self.tapping(layers, stop=True) as states:
+            self.module.base_model(input_ids=torch.tensor([tokens], device=self.device), use_cache=False)
+        return torch.cat(states, -1)[0].float()
+
+    def surprisals(self, sequences: Sequence[Sequence[int]], lasts: Sequence[int]) -> list[Tensor]:
+        """−log p of the last so many tokens of each sequence, in one uncached pass that gradients can follow."""
+        rows = [torch.tensor(sequence) for sequence in sequences]
+        ids = nn.utils.rnn.pad_sequence(rows, batch_first=True).to(self.device)
+        to_end = torch.tensor([len(row) for row in rows])[:, None] - torch.arange(1, ids.shape[1])
+        wanted = ((to_end > 0) & (to_end <= torch.tensor(lasts)[:, None])).to(self.device)
+        output_layer = self.module.get_output_embeddings()
+        with output_layer.register_forward_pre_hook(lambda _, inputs: inputs[0][wanted][None]):
+            logits = self.module(input_ids=ids[:, :-1], use_cache=False).logits[0]
+        return list(nn.functional.cross_entropy(logits, ids[:, 1:][wanted], reduction="none").split(list(lasts)))
+
+    def sentence_surprisals(self, headline: str, sentences: Sequence[str]) -> list[Tensor]:
+        """−log p of each token of each sentence, given the headline and the window before it."""
+        with torch.no_grad():
+            passes = self.passes(headline, sentences)
+            return [part for ids, sizes in passes for part in self.surprisals([ids], [sum(sizes)])[0].split(sizes)]

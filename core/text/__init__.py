@@ -1,0 +1,1 @@
+"""English text: where sentences end, and what is not a sentence."""
