@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sctg.core.authoring.contract import check_plugin as check_plugin
+    from sctg.core.authoring.scaffold import new_plugin as new_plugin
+    from sctg.core.authoring.schemas import new_schema as new_schema
     from sctg.core.batch import Batch as Batch
     from sctg.core.batch import Row as Row
     from sctg.core.batch import Sentence as Sentence
@@ -15,7 +18,6 @@ if TYPE_CHECKING:
     from sctg.core.components import Metric as Metric
     from sctg.core.components import Trainer as Trainer
     from sctg.core.context import Context as Context
-    from sctg.core.contract import check_plugin as check_plugin
     from sctg.core.corpus import read_documents as read_documents
     from sctg.core.corpus import write_documents as write_documents
     from sctg.core.decoding.generator import TokenGenerator as TokenGenerator
@@ -33,20 +35,19 @@ if TYPE_CHECKING:
     from sctg.core.hub import load_tokenizer as load_tokenizer
     from sctg.core.hub import model_config as model_config
     from sctg.core.hub import model_digest as model_digest
+    from sctg.core.jobs import generate_file as generate_file
     from sctg.core.label_counts import POSITION_BINS as POSITION_BINS
     from sctg.core.label_counts import position_bin as position_bin
     from sctg.core.lm.adapter import attach_adapter as attach_adapter
     from sctg.core.lm.adapter import merge_adapter as merge_adapter
     from sctg.core.lm.adapter import save_adapter as save_adapter
     from sctg.core.lm.model import LanguageModel as LanguageModel
+    from sctg.core.lm.precision import at_precision as at_precision
     from sctg.core.lm.precision import quickened as quickened
     from sctg.core.lm.state import DecodeState as DecodeState
     from sctg.core.measure import Measure as Measure
-    from sctg.core.schema_builder import new_schema as new_schema
     from sctg.core.options import within as within
     from sctg.core.pipeline import Pipeline as Pipeline
-    from sctg.core.terminal import notice as notice
-    from sctg.core.terminal import progress as progress
     from sctg.core.registry import Registry as Registry
     from sctg.core.schema import Schema as Schema
     from sctg.core.spec import ADAPTER_FILE as ADAPTER_FILE
@@ -57,6 +58,8 @@ if TYPE_CHECKING:
     from sctg.core.tagging.network import Frame as Frame
     from sctg.core.tagging.network import Tagger as Tagger
     from sctg.core.tagging.training import TaggerTrainer as TaggerTrainer
+    from sctg.core.terminal import notice as notice
+    from sctg.core.terminal import progress as progress
     from sctg.core.text.clean import plain as plain
     from sctg.core.text.sentences import is_whole as is_whole
     from sctg.core.text.sentences import openers as openers
@@ -73,7 +76,8 @@ _NAMES = {
     "cleaning": "cleaned",
     "components": "Component Discriminator Editor Generator Metric Trainer",
     "context": "Context",
-    "contract": "check_plugin",
+    "authoring.contract": "check_plugin",
+    "authoring.scaffold": "new_plugin",
     "corpus": "read_documents write_documents",
     "decoding.generator": "TokenGenerator",
     "decoding.step": "Draft Passage Step",
@@ -82,13 +86,14 @@ _NAMES = {
     "files": "read_lines",
     "fitting": "fit",
     "hub": "ModelName load_model load_tokenizer model_config model_digest",
+    "jobs": "generate_file",
     "label_counts": "POSITION_BINS position_bin",
     "lm.adapter": "attach_adapter merge_adapter save_adapter",
     "lm.model": "LanguageModel",
-    "lm.precision": "quickened",
+    "lm.precision": "at_precision quickened",
     "lm.state": "DecodeState",
     "measure": "Measure",
-    "schema_builder": "new_schema",
+    "authoring.schemas": "new_schema",
     "options": "within",
     "pipeline": "Pipeline",
     "terminal": "notice progress",

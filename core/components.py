@@ -142,3 +142,5 @@ KINDS: dict[str, type[Component]] = {
     "metric": Metric,
     "trainer": Trainer,
 }
+PLUGIN_KINDS = tuple(kind for kind in KINDS if kind != "trainer")
+"""Those that a spec can name."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable
+import time
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ from sctg.core.spec import ADAPTER_FILE, DEFAULT_MODEL, Spec
 
 if TYPE_CHECKING:
     from sctg.core.lm.model import LanguageModel
+    from sctg.core.lm.state import DecodeState
 
 T = TypeVar("T")
 hookimpl = pluggy.HookimplMarker("sctg")
@@ -32,13 +34,16 @@ class Context:
     schema: Schema
     models: dict[Hashable, Any] = Factory(dict)
     """Loaded weights. The pipelines of a comparison share one such cache."""
+    loading_seconds: float = 0.0
 
     def cached(self, key: Hashable, load: Callable[[], T]) -> T:
         """Call `load` once per key. A `Path` in a tuple key stands for that file as it is now."""
         if isinstance(key, tuple):
             key = tuple((part, part.stat().st_mtime_ns) if isinstance(part, Path) else part for part in key)
         if key not in self.models:
+            start = time.perf_counter() - self.loading_seconds  # loads may nest
             self.models[key] = load()
+            self.loading_seconds = time.perf_counter() - start
         loaded: T = self.models[key]
         return loaded
 
@@ -81,6 +86,14 @@ class Context:
         if wanted == "fp32" or (self.spec.generator.copies_text and self.spec.editor is None):
             return "fp32"
         return resolve_precision(self.lm, wanted)
+
+    def decode_state(self, lm: LanguageModel, rows: int, layers: Sequence[int] = ()) -> DecodeState:
+        """A cache for so many rows, at this pipeline's precision."""
+        from sctg.core.lm.precision import at_precision
+        from sctg.core.lm.state import DecodeState
+
+        self.cached(("stepper", lm, self.precision), lambda: at_precision(lm, self.precision))
+        return DecodeState(lm, rows, self.precision, layers)
 
     def language_model(self, name: str, adapter: Path | None = None) -> LanguageModel:
         """Any causal model, loaded once."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +101,7 @@ def _read_rows(path: Path) -> Iterator[Document]:
     key = next((name for name in ("id", "headline") if name in columns), None)
     if key is None:
         raise InputError(f"{path}: a row per sentence needs an id or headline column, to tell documents apart")
-    for (_, above), (_, row) in zip(rows, rows[1:], strict=False):
+    for (_, above), (_, row) in pairwise(rows):
         row[key] = row[key] or above[key]  # merged cells are saved in their first row only
     for _, group in groupby(rows, lambda entry: entry[1][key]):
         places, cells = zip(*group, strict=True)

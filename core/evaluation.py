@@ -33,10 +33,15 @@ def measure(metric: Metric, documents: Sequence[Document], context: Context) -> 
     written = [document for document in documents if document.sentences]
     with blaming(metric, documents):
         measures = hooks_of(evaluate=metric).evaluate(documents=written, context=context) if written else []
-        if not (isinstance(measures, list) and [isinstance(item, Measure) for item in measures] == [True] * len(written)):
+        if not (
+            isinstance(measures, list) and [isinstance(item, Measure) for item in measures] == [True] * len(written)
+        ):
             raise PluginError(f"{metric.use!r}: evaluate must return a list with one Measure per document")
         entries = iter([_entry(metric, *pair) for pair in zip(written, measures, strict=True)])
-    return [next(entries) if document.sentences else {"value": None, "sentences": [], "totals": []} for document in documents]
+    return [
+        next(entries) if document.sentences else {"value": None, "sentences": [], "totals": []}
+        for document in documents
+    ]
 
 
 def _entry(metric: Metric, document: Document, found: Measure) -> dict[str, Any]:

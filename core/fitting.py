@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sctg.core.terminal import notice, progress
 from sctg.core.storage import cache_folder, digest
+from sctg.core.terminal import notice, progress
 from sctg.core.weights import load_tensors, read_about, save_tensors
 
 CHECKPOINT_SECONDS = 60.0

@@ -12,6 +12,7 @@ from sctg.core.batch import Row
 from sctg.core.blame import blaming
 from sctg.core.components import Component, Metric
 from sctg.core.context import Context
+from sctg.core.corpus import read_documents
 from sctg.core.documents import Document
 from sctg.core.errors import InputError
 from sctg.core.evaluation import STANDARD_METRICS, figure, measure
@@ -21,6 +22,7 @@ from sctg.core.provenance import provenance
 from sctg.core.registry import Registry
 from sctg.core.spec import load_spec, plugin_converter
 from sctg.core.storage import digest
+from sctg.core.terminal import progress
 from sctg.core.writing import Written, write
 
 BATCH_SIZE = 16
@@ -31,6 +33,13 @@ def batches(documents: Iterable[Document], size: int) -> list[list[Document]]:
         raise InputError(f"the batch size must be at least 1, not {size}")
     listed = list(documents)
     return [listed[start : start + size] for start in range(0, len(listed), size)]
+
+
+def _counted(documents: list[Document], description: str) -> Iterator[list[Document]]:
+    with progress(description, len(documents)) as advance:
+        for batch in batches(documents, BATCH_SIZE):
+            yield batch
+            advance(len(batch))
 
 
 class Pipeline:
@@ -109,7 +118,11 @@ class Pipeline:
         """
         prompts = self.prompts(documents, seed, fill)
         self.check([*self.writers, *self.spec.metrics])
-        return [document for batch in batches(prompts, batch_size) for document in self.score(self.write(batch, seed, fill), self.spec.metrics)]
+        return [
+            document
+            for batch in batches(prompts, batch_size)
+            for document in self.score(self.write(batch, seed, fill), self.spec.metrics)
+        ]
 
     def write(self, prompts: Sequence[Document], seed: int, fill: bool = False) -> list[Document]:
         """One batch, from `prompts()`."""
@@ -120,10 +133,14 @@ class Pipeline:
         documents = []
         for row in rows:
             stops = [item.stop for item in written[row]]
-            edits = [{"index": item.index, "before": item.before, "after": item.text} for item in written[row] if item.before]
+            edits = [
+                {"index": item.index, "before": item.before, "after": item.text} for item in written[row] if item.before
+            ]
             generated = bool(edits or set(stops) - {"given"} or row.document.extra.get("machine_generated"))
             document = evolve(row.document, sentences=row.sentences)
-            documents.append(document.adding(machine_generated=generated, stops=stops, edits=edits, seed=seed, spec=spec))
+            documents.append(
+                document.adding(machine_generated=generated, stops=stops, edits=edits, seed=seed, spec=spec)
+            )
         return documents
 
     def label(self, documents: Iterable[Document]) -> list[Document]:
@@ -133,14 +150,26 @@ class Pipeline:
             document.require_text()
         self.check([discriminator])
         labelled = []
-        for batch in batches(listed, BATCH_SIZE):
+        for batch in _counted(listed, "labelling"):
             with blaming(discriminator, batch):
                 found = discriminator.label_scores([evolve(document, labels=()) for document in batch], self.context)
                 for document, scores in zip(batch, found, strict=True):
                     if document.labels and "original_labels" not in document.extra:
                         document = document.adding(original_labels=list(document.labels))
-                    labelled.append(evolve(document, labels=[self.schema.labels[code] for code in scores.argmax(-1).tolist()]))
+                    labelled.append(
+                        evolve(document, labels=[self.schema.labels[code] for code in scores.argmax(-1).tolist()])
+                    )
         return labelled
+
+    def plan_from(self, path: Path | str) -> tuple[str, ...]:
+        """The structure of the one document in a file: its own labels, or else predicted ones."""
+        documents = read_documents(path)
+        if len(documents) > 1:
+            raise InputError(f"{path}: holds {len(documents)} documents, and a plan comes from one")
+        document = self.schema.spell(documents[0]) if documents[0].labels else self.label(documents)[0]
+        if not (plan := self.schema.only_steerable(document).labels):
+            raise InputError(f"{path}: none of its sentences has a steerable label")
+        return plan
 
     def evaluate(self, documents: Iterable[Document]) -> list[Document]:
         """The documents with a `metrics` field, per sentence and per document."""
@@ -148,7 +177,7 @@ class Pipeline:
         for document in listed:
             document.require_text()
         self.check(self.metrics)
-        return [document for batch in batches(listed, BATCH_SIZE) for document in self.score(batch, self.metrics)]
+        return [document for batch in _counted(listed, "measuring") for document in self.score(batch, self.metrics)]
 
     def score(self, batch: Sequence[Document], metrics: Sequence[Metric]) -> list[Document]:
         found = {metric.use: measure(metric, batch, self.context) for metric in metrics}
@@ -156,6 +185,11 @@ class Pipeline:
             document.adding(metrics={name: entries[index] for name, entries in found.items()}) if found else document
             for index, document in enumerate(batch)
         ]
+
+    @property
+    def notes(self) -> list[str]:
+        """The metrics' caveats, such as how good the judge is."""
+        return list(dict.fromkeys(filter(None, (metric.note(self.context) for metric in self.metrics))))
 
     def summary(self, evaluated: Sequence[Document]) -> dict[str, float | None]:
         """Each metric over all these documents."""

@@ -55,3 +55,11 @@ def _sampled(document: Document, schema: Schema, seed: int, max_sentences: int |
     length = len(document.sentences) or max_sentences or min(counts.typical_length, _SAMPLED_SENTENCES)
     stream = random.Random(digest(seed, str(document.id), "plan"))
     return [schema.labels[code] for code in counts.sample(length, stream)]
+
+
+def even_prompts(documents: Iterable[Document], schema: Schema) -> list[Document]:
+    """The documents' headlines, with plans that use the steerable labels equally: each once, in a random order."""
+    labels = schema.steerable
+    return [
+        evolve(item, labels=random.Random(str(item.id)).sample(labels, len(labels)), sentences=()) for item in documents
+    ]

@@ -46,4 +46,6 @@ def _code(plugin: type) -> str:
 @cache
 def _distribution(package: str) -> list[str]:
     is_local_file = package.startswith("sctg_plugin_")
-    return [] if is_local_file else [f"{name} {version(name)}" for name in packages_distributions().get(package, [])[:1]]
+    return (
+        [] if is_local_file else [f"{name} {version(name)}" for name in packages_distributions().get(package, [])[:1]]
+    )

@@ -30,7 +30,9 @@ class Registry:
         self.files = list(dict.fromkeys(Path(file).resolve() for file in files))
         installed = entry_points()
         self.entries = [
-            Entry(kind, point.name, f"{point.dist.name} {point.dist.version}" if point.dist else point.value, point.load)
+            Entry(
+                kind, point.name, f"{point.dist.name} {point.dist.version}" if point.dist else point.value, point.load
+            )
             for kind in KINDS
             for point in installed.select(group=f"sctg.{kind}s")
         ]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import cattrs
-from attrs import Factory, asdict, evolve, field, frozen
+from attrs import Factory, asdict, evolve, field, fields, frozen
 
 from sctg.core.components import KINDS, Discriminator, Editor, Generator, Metric
 from sctg.core.errors import InputError
@@ -66,7 +66,8 @@ def plugin_converter(registry: Registry, schema: Schema, base: Path) -> cattrs.C
             chosen = registry.load(kinds[base_class], expect(options["use"], str))
         except InputError as error:
             raise ValueError(str(error)) from error
-        return converter.structure(merge(schema.data.defaults.get(options["use"], {}), options), chosen)
+        defaults = merge(_default_parts(chosen), schema.data.defaults.get(options["use"], {}))
+        return converter.structure(merge(defaults, options), chosen)
 
     def model_name(value: Any, _: Any) -> str:
         folder = base / Path(expect(value, str)).expanduser()
@@ -75,6 +76,16 @@ def plugin_converter(registry: Registry, schema: Schema, base: Path) -> cattrs.C
     converter.register_structure_hook_func(lambda kind: kind in kinds, plugin)
     converter.register_structure_hook_func(lambda kind: kind is ModelName, model_name)
     return converter
+
+
+def _default_parts(plugin: type) -> dict[str, Any]:
+    """The plugins among a plugin's default options, as specs, so that the schema's defaults reach them too."""
+    made = {
+        option.name: option.default.factory()
+        for option in fields(plugin)
+        if option.type in KINDS.values() and hasattr(option.default, "factory")
+    }
+    return {name: asdict(part, filter=lambda option, value: value != option.default) for name, part in made.items()}
 
 
 def load_spec(
@@ -88,6 +99,7 @@ def load_spec(
     """Check a spec or spec file, and fill it in from its schema. `schema` overrides the spec's own."""
     if not isinstance(source, Mapping):
         source, base, where = read_json(Path(source)), Path(source).parent, str(source)
+    source = {key: value for key, value in source.items() if key != "$schema"}
     if schema is not None:
         loaded = Schema.load(schema)
     else:

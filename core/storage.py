@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,3 +68,18 @@ def cache_folder() -> Path:
     """Where features and checkpoints wait between runs. Safe to delete."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sctg"
     return Path(os.environ.get("SCTG_CACHE") or default)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder, which becomes `path` if the block succeeds. `path` must be absent or empty."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path} exists and is not an empty folder")
+    path = path.resolve()
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

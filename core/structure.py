@@ -25,6 +25,8 @@ class Structure:
     def weights(self, plan: Sequence[str], position: int) -> list[float]:
         """One weight per offset. It is 0 beyond the plan's ends, and for `*`."""
         return [
-            self.discount ** abs(offset) if 0 <= position + offset < len(plan) and plan[position + offset] != ANY else 0.0
+            self.discount ** abs(offset)
+            if 0 <= position + offset < len(plan) and plan[position + offset] != ANY
+            else 0.0
             for offset in self.offsets
         ]

@@ -17,7 +17,7 @@ from sctg.core.options import build
 from sctg.core.registry import Registry
 from sctg.core.schema import SCHEMA_FILE, Schema, built_in_schemas
 from sctg.core.spec import load_spec, plugin_converter
-from sctg.core.storage import digest
+from sctg.core.storage import digest, new_folder
 
 
 @frozen
@@ -53,7 +53,9 @@ class TrainingJob:
 
     def with_adapter(self, adapter: bool) -> "TrainingJob":
         spec = self.context.spec
-        return evolve(self, context=Context(evolve(spec, model=evolve(spec.model, adapter=adapter)), self.context.schema))
+        return evolve(
+            self, context=Context(evolve(spec, model=evolve(spec.model, adapter=adapter)), self.context.schema)
+        )
 
     def run(self, trainer: Trainer) -> dict[str, Any]:
         figures = trainer.train(self)
@@ -102,10 +104,6 @@ def _copy(schema: Schema, out: Path) -> bool:
     """Copy the schema to `out`, unless a copy is there already."""
     if (out / SCHEMA_FILE).is_file() and Schema.load(out).data.labels == schema.data.labels:
         return False
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} exists and is not a copy of {schema.name!r}")
-    scratch = out.resolve().with_name(f".{out.name}.copy")
-    shutil.rmtree(scratch, ignore_errors=True)
-    shutil.copytree(schema.folder, scratch, symlinks=True)
-    scratch.replace(out)
+    with new_folder(out) as scratch:
+        shutil.copytree(schema.folder, scratch, symlinks=True, dirs_exist_ok=True)
     return True

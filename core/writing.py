@@ -57,7 +57,9 @@ def _generated(batch: Batch) -> list[Sentence]:
         raise PluginError(f"{generator.use!r} changed the batch's rows or their sentences")
     for sentence in sentences:
         if waiting.pop(sentence.row, None) is None:
-            raise PluginError(f"{generator.use!r} returned two sentences for one label of {sentence.row.document.place}")
+            raise PluginError(
+                f"{generator.use!r} returned two sentences for one label of {sentence.row.document.place}"
+            )
         if not (isinstance(sentence.text, str) and sentence.text.strip()):
             raise PluginError(f"{generator.use!r} returned an empty sentence for {sentence.row.document.place}")
     return sentences
@@ -69,7 +71,10 @@ def _edited(sentences: list[Sentence], context: Context) -> list[str]:
         before = [list(sentence.row.sentences) for sentence in sentences]
         with blaming(editor, (sentence.row.document for sentence in sentences)):
             texts = context.hooks.edit_sentence(sentences=sentences, context=context)
-        if not (isinstance(texts, list) and [isinstance(text, str) and bool(text.strip()) for text in texts] == [True] * len(sentences)):
+        if not (
+            isinstance(texts, list)
+            and [isinstance(text, str) and bool(text.strip()) for text in texts] == [True] * len(sentences)
+        ):
             raise PluginError(f"{editor.use!r}: edit_sentence must return a list with one text per sentence")
         if before != [sentence.row.sentences for sentence in sentences]:
             raise PluginError(f"{editor.use!r} changed earlier sentences")

@@ -1,0 +1,1 @@
+"""The built-in schemas, each a folder of data, and the corpora that they were trained on."""

@@ -12,7 +12,6 @@ from sctg.core.batch import Batch, Row, Sentence
 from sctg.core.decoding.rules import TokenRules
 from sctg.core.decoding.step import Draft, Passage, Step
 from sctg.core.errors import PluginError
-from sctg.core.lm.state import DecodeState
 from sctg.core.text.flaws import finished, is_flawed
 
 if TYPE_CHECKING:
@@ -29,8 +28,10 @@ class DecodeLoop:
         is_read = generator.steers or (batch.scored and not generator.has_own_prompt)
         layers = context.spec.discriminator.layers(context) if is_read else ()
         if layers and generator.has_own_prompt:
-            raise PluginError(f"{generator.use!r} has its own prompt or model, which {context.spec.discriminator.use!r} cannot read. Set `steers = False`")
-        self.state = DecodeState(lm, batch.capacity, context.precision, layers)
+            raise PluginError(
+                f"{generator.use!r} has its own prompt or model, which {context.spec.discriminator.use!r} cannot read. Set `steers = False`"
+            )
+        self.state = context.decode_state(lm, batch.capacity, layers)
         self.rules = context.cached(("rules", lm.identity, context.device), lambda: TokenRules(lm))
         self.limit = min(generator.max_tokens, lm.sentence_room)
         self._drafts: dict[Row, Draft] = {}
@@ -49,7 +50,9 @@ class DecodeLoop:
         while True:
             drafts = [self._drafts[row] for row in rows]
             logits = self.state.sync({draft.row: draft.prompt + draft.tokens for draft in drafts})
-            stops = [(draft, stop) for draft, row in zip(drafts, logits, strict=True) if (stop := self._stop(draft, row))]
+            stops = [
+                (draft, stop) for draft, row in zip(drafts, logits, strict=True) if (stop := self._stop(draft, row))
+            ]
             if not stops:
                 self._choose(Step(self.batch, self.state, drafts, logits))
             elif sentences := [sentence for draft, stop in stops if (sentence := self._finish(draft, stop))]:
@@ -58,7 +61,9 @@ class DecodeLoop:
     def _begin(self, row: Row) -> Draft:
         prompt = list(self.generator.prompt(row, self.batch.context))
         if not 0 < len(prompt) <= self.lm.context - self.limit:
-            raise PluginError(f"{self.generator.use!r} gave a prompt of {len(prompt)} tokens; 1 to {self.lm.context - self.limit} fit")
+            raise PluginError(
+                f"{self.generator.use!r} gave a prompt of {len(prompt)} tokens; 1 to {self.lm.context - self.limit} fit"
+            )
         kin = [other for other in self._drafts if other.root is row.root]
         self._borrow(row, kin, prompt)
         passages = self._read(row) if self.state.layers else []
@@ -109,17 +114,22 @@ class DecodeLoop:
         return Sentence(draft.row, text, stop, draft.logp / len(draft.tokens), draft.passages + own)
 
     def _retry(self, draft: Draft) -> None:
-        self._drafts[draft.row] = Draft(draft.row, draft.position, draft.prompt, draft.passages, draft.stream, draft.attempt + 1)
+        self._drafts[draft.row] = Draft(
+            draft.row, draft.position, draft.prompt, draft.passages, draft.stream, draft.attempt + 1
+        )
 
     def _choose(self, step: Step) -> None:
         """Add one token to each draft."""
         generator, drafts = self.generator, step.drafts
+        version = step.logits._version
         logits = self._checked(generator.next_logits(step), step.logits, "next_logits")
         logits = self.rules.apply(logits, drafts, generator.repetition_penalty, generator.retries, self.limit)
-        best, candidates = _top(logits, min(generator.top_k, logits.shape[1]))
+        best, candidates = top_tokens(logits, min(generator.top_k, logits.shape[1]))
         banned = best < best[:, :1] + (math.log(generator.min_p) if generator.min_p else -1e30)
         logp = best.log_softmax(-1).masked_fill_(banned, -torch.inf)
         scores = self._checked(generator.rescore(step, candidates, logp.clone()), logp, "rescore")
+        if step.logits._version != version:
+            raise PluginError(f"{generator.use!r} changed step.logits in place")
         scores = scores.masked_fill(banned, -torch.inf)
         step.require(scores.amax(-1).isfinite(), generator.use, "NaN, or banned every token,")
         scores, order = scores.topk(min(generator.sample_from, scores.shape[1]))
@@ -140,13 +150,15 @@ class DecodeLoop:
         return result
 
 
-def _top(logits: Tensor, k: int, block: int = 16) -> tuple[Tensor, Tensor]:
+def top_tokens(logits: Tensor, k: int, block: int = 16) -> tuple[Tensor, Tensor]:
     """`topk`, several times faster: the best k tokens lie in the k groups with the highest maxima."""
     groups = logits.shape[1] // block
     if groups < 4 * k:
         return tuple(logits.topk(k))  # type: ignore[return-value]
     peaks = logits[:, : groups * block].unflatten(1, (block, groups)).amax(1)
-    members = peaks.topk(k, sorted=False).indices[..., None] + torch.arange(0, groups * block, groups, device=logits.device)
+    members = peaks.topk(k, sorted=False).indices[..., None] + torch.arange(
+        0, groups * block, groups, device=logits.device
+    )
     rest = torch.arange(groups * block, logits.shape[1], device=logits.device).expand(len(logits), -1)
     shortlist = torch.cat([members.flatten(1), rest], 1)
     best, places = logits.gather(1, shortlist).topk(k)

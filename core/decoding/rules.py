@@ -33,7 +33,9 @@ class TokenRules:
 
         opener = re.compile(r'( ?)(?:[A-Z0-9]|"$|"[A-Z])').match
         openings = [opener(text) for text in self.texts]
-        clean = where([text and not _NEVER.search(text) and not (text[-2:].isupper() and is_junk(text)) for text in self.texts])
+        clean = where(
+            [text and not _NEVER.search(text) and not (text[-2:].isupper() and is_junk(text)) for text in self.texts]
+        )
         spaced = where([found and found[1] for found in openings])
         self._anywhere = only(clean)
         self._openings = only(where(openings) & ~spaced), only(spaced)
@@ -90,7 +92,11 @@ class TokenRules:
         if len(tokens) < 2 or self.texts[tokens[-1]].lstrip()[:1].isupper():
             return Counter()
         pair = tokens[-2], tokens[-1]
-        within = [third for first, second, third in zip(tokens, tokens[1:], tokens[2:], strict=False) if (first, second) == pair]
+        within = [
+            third
+            for first, second, third in zip(tokens, tokens[1:], tokens[2:], strict=False)
+            if (first, second) == pair
+        ]
         words = [token for token in tokens if len(self.texts[token]) > 5]
         found = [*draft.memory[self].get(pair, ()), *within, *words]
         return Counter(token for token in found if self.texts[token][:1] == " " and self.texts[token][1:2].islower())

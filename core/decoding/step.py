@@ -99,7 +99,7 @@ class Step:
         """
         key = Step.second_logits, name
         if key not in self.batch.memory:
-            self.batch.memory[key] = DecodeState(lm or self.lm, self.batch.capacity, self.context.precision)
+            self.batch.memory[key] = self.context.decode_state(lm or self.lm, self.batch.capacity)
         state: DecodeState = self.batch.memory[key]
         state.keep(self.state.keys)
         for draft in self.drafts:

@@ -76,7 +76,9 @@ class Int8Linear(FastLinear):
             steps[rows] = block.abs().amax(1).clamp(min=1e-8) / 127
             levels[rows] = block.div_(steps[rows, None]).round_().to(torch.int8)
         with warnings.catch_warnings(action="ignore"):  # torch plans to retire quantised tensors
-            quantised = torch._make_per_channel_quantized_tensor(levels, steps.double(), torch.zeros_like(steps).long(), 0)
+            quantised = torch._make_per_channel_quantized_tensor(
+                levels, steps.double(), torch.zeros_like(steps).long(), 0
+            )
             self._packed = torch.ops.quantized.linear_prepack(quantised, bias)
         self._scale, self._shift = 1 / smoothing, -self._mean / smoothing
         self._kernel = torch.ops.quantized.linear_dynamic.default

@@ -32,7 +32,9 @@ class LanguageModel:
         self.name = name
         self.module: Any = load_model("AutoModelForCausalLM", name)
         self.tokenizer = load_tokenizer(name)
-        self._encode = lru_cache(4096)(lambda text, tokenizer=self.tokenizer: tokenizer.encode(text, add_special_tokens=False))
+        self._encode = lru_cache(4096)(
+            lambda text, tokenizer=self.tokenizer: tokenizer.encode(text, add_special_tokens=False)
+        )
         self.identity = digest(model_digest(name), adapter and file_digest(adapter))
         self.twins: dict[str, LanguageModel] = {}
         if adapter is not None:
@@ -51,7 +53,9 @@ class LanguageModel:
                     setattr(layer, key, nn.GELU(approximate="tanh"))
 
     def _find_blocks(self, config: Any) -> nn.ModuleList:
-        attends = all(kind.endswith("attention") and "linear" not in kind for kind in getattr(config, "layer_types", None) or ())
+        attends = all(
+            kind.endswith("attention") and "linear" not in kind for kind in getattr(config, "layer_types", None) or ()
+        )
         if attends and not getattr(self.module, "_is_stateful", False):
             for layer in self.module.modules():
                 if isinstance(layer, nn.ModuleList) and len(layer) == config.num_hidden_layers:
@@ -140,11 +144,25 @@ class LanguageModel:
             for hook in hooks:
                 hook.remove()
 
-    def hidden_states(self, tokens: Sequence[int], layers: Sequence[int]) -> Tensor:
-        """`[tokens, layers · width]`, running no layer above the last one asked for."""
-        with torch.no_grad(), self.tapping(layers, stop=True) as states:
-            self.module.base_model(input_ids=torch.tensor([tokens], device=self.device), use_cache=False)
-        return torch.cat(states, -1)[0].float()
+    @torch.no_grad()
+    def hidden_states(
+        self, tokens: Sequence[int], layers: Sequence[int], twin: "LanguageModel | None" = None
+    ) -> Tensor:
+        """`[tokens, layers · width]`, running no layer above the last one asked for.
+
+        A `twin` at a lower precision reads all but the first token, whose states are too large for it.
+        """
+        from transformers import DynamicCache
+
+        cache, found = DynamicCache(), []
+        for lm, part in [(self, tokens)] if twin in (None, self) else [(self, tokens[:1]), (twin, tokens[1:])]:
+            if lm and part:
+                with lm.tapping(layers, stop=True) as states:
+                    lm.module.base_model(
+                        input_ids=torch.tensor([part], device=self.device), cache=cache, use_cache=True
+                    )
+                found.append(torch.cat(states, -1)[0])
+        return torch.cat(found)
 
     def surprisals(self, sequences: Sequence[Sequence[int]], lasts: Sequence[int]) -> list[Tensor]:
         """−log p of the last so many tokens of each sequence, in one uncached pass that gradients can follow."""

@@ -56,7 +56,11 @@ def quickened(module: M, precision: str, calibrate: Callable[[], object], within
         return module
     from transformers.pytorch_utils import Conv1D
 
-    layers: dict[str, Any] = {name: layer for name, layer in module.named_modules() if type(layer) in (nn.Linear, Conv1D) and name.startswith(within)}
+    layers: dict[str, Any] = {
+        name: layer
+        for name, layer in module.named_modules()
+        if type(layer) in (nn.Linear, Conv1D) and name.startswith(within)
+    }
     samples: dict[nn.Module, Tensor] = {}
 
     def keep(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
@@ -85,7 +89,9 @@ def at_precision(lm: LanguageModel, precision: str) -> LanguageModel:
         if not _supported(precision, lm.device):
             raise InputError(f"model.precision: this machine's {lm.device.type} cannot run {precision}. Use 'auto'")
         ids = torch.tensor([[lm.start_token, *lm.encode(CALIBRATION_TEXT)][: lm.context]], device=lm.device)
-        lm.twins[precision] = lm.twin(quickened(lm.module, precision, lambda: lm.module(input_ids=ids, use_cache=False, logits_to_keep=64)))
+        lm.twins[precision] = lm.twin(
+            quickened(lm.module, precision, lambda: lm.module(input_ids=ids, use_cache=False, logits_to_keep=64))
+        )
     return lm.twins[precision]
 
 
@@ -96,7 +102,9 @@ def divergence(lm: LanguageModel, precision: str, tokens: list[int]) -> float:
         start = lm.module(input_ids=ids[:, :1], use_cache=True).cache
         exact = lm.module(input_ids=ids[:, 1:], cache=copy.deepcopy(start)).logits[0]
         found = at_precision(lm, precision).module(input_ids=ids[:, 1:], cache=start).logits[0]
-    return float(nn.functional.kl_div(found.log_softmax(-1), exact.log_softmax(-1), log_target=True, reduction="batchmean"))
+    return float(
+        nn.functional.kl_div(found.log_softmax(-1), exact.log_softmax(-1), log_target=True, reduction="batchmean")
+    )
 
 
 def _probed(lm: LanguageModel, precision: str) -> float:

@@ -56,7 +56,9 @@ class DecodeState:
         Rows that are left out keep their place and cost nothing. Do not change the result in place.
         """
         keys = list(sequences)
-        is_current = keys == self.rows == self.keys[: len(keys)] and all(self._tokens[key] == tokens for key, tokens in sequences.items())
+        is_current = keys == self.rows == self.keys[: len(keys)] and all(
+            self._tokens[key] == tokens for key, tokens in sequences.items()
+        )
         if self._logits is None or not is_current:
             for slot, key in enumerate(keys):
                 self.hold(key, sequences[key][:-1])
@@ -69,7 +71,9 @@ class DecodeState:
         """Append one token to each of `rows` in one pass, and return the next logits."""
         held = [self._tokens[key] for key in self.rows]
         with torch.no_grad():
-            logits, self.last_hidden = self._run(self._stepper, 0, [[token] for token in tokens], [len(row) for row in held])
+            logits, self.last_hidden = self._run(
+                self._stepper, 0, [[token] for token in tokens], [len(row) for row in held]
+            )
         for row, token in zip(held, tokens, strict=True):
             row.append(token)
         self._logits = logits[:, 0]
@@ -91,7 +95,9 @@ class DecodeState:
         """−log p of the `last` tokens of a sequence, reusing what the row holds of those before them."""
         self.hold(key, tokens[: -last - 1])
         logits = self._extend(key, tokens[-last - 1 : -1], logits=True)
-        return torch.nn.functional.cross_entropy(logits, logits.new_tensor(tokens[-last:], dtype=torch.long), reduction="none")
+        return torch.nn.functional.cross_entropy(
+            logits, logits.new_tensor(tokens[-last:], dtype=torch.long), reduction="none"
+        )
 
     @torch.no_grad()
     def _extend(self, key: Hashable, tokens: list[int], logits: bool) -> Tensor:
@@ -130,7 +136,9 @@ class DecodeState:
 
     def hidden_at(self, rows: Sequence[int], back: Sequence[int]) -> Tensor:
         """`[n, layers · width]`: for each index into `rows`, the state so many tokens before the row's last."""
-        return self._hidden[rows, [len(self._tokens[self.rows[row]]) - 1 - gap for row, gap in zip(rows, back, strict=True)]]
+        return self._hidden[
+            rows, [len(self._tokens[self.rows[row]]) - 1 - gap for row, gap in zip(rows, back, strict=True)]
+        ]
 
     def no_changes(self, layers: Sequence[int], window: int) -> dict[int, tuple[Tensor, Tensor]]:
         """Zero changes for `perturbed`, to the last `window` positions in these blocks (counted from 0)."""
@@ -138,7 +146,11 @@ class DecodeState:
         def zeros(buffer: Tensor) -> Tensor:
             return buffer.new_zeros(len(self.rows), buffer.shape[1], window, buffer.shape[3]).requires_grad_()
 
-        return {layer: (zeros(keys), zeros(values)) for layer, (keys, values) in self._cache.buffers.items() if layer in layers}
+        return {
+            layer: (zeros(keys), zeros(values))
+            for layer, (keys, values) in self._cache.buffers.items()
+            if layer in layers
+        }
 
     def perturbed(self, changes: Changes) -> tuple[Tensor, Tensor]:
         """Redo the last step with changed keys and values, differentiably, and leave the state as it was.
@@ -146,7 +158,9 @@ class DecodeState:
         Returns logits `[rows, vocabulary]` and hidden states `[rows, layers · width]`.
         """
         held = [self._tokens[key] for key in self.rows]
-        logits, hidden = self._run(self._stepper, 0, [row[-1:] for row in held], [len(row) - 1 for row in held], changes=changes)
+        logits, hidden = self._run(
+            self._stepper, 0, [row[-1:] for row in held], [len(row) - 1 for row in held], changes=changes
+        )
         return logits[:, 0], hidden
 
     def _run(

@@ -68,8 +68,12 @@ class Tagger(nn.Module):
             self.context_in = nn.Linear(3 * width, width)
         self.heads = _small(heads, width, labels)
         self.label_in = _small(shape.label_window, labels + 2, _LABEL_WIDTH)
-        self.label_head = _small(heads, _LABEL_WIDTH)
-        self.label_out = _small(heads, _LABEL_WIDTH, labels)
+        self.label_out = _small(_LABEL_WIDTH, labels)
+        self.label_direct = nn.Parameter(torch.zeros(shape.label_window, labels + 2, labels))
+        # How far each head trusts the labels, and the text when it has no labels and when it has.
+        self.label_trust = nn.Parameter(torch.ones(heads, 1) / 4)
+        near = [offset in (-1, 0) for offset in range(-shape.window, shape.window + 1)]
+        self.text_trust = nn.Parameter(torch.tensor([[1.0, 0.8] if is_near else [0.4, 0.15] for is_near in near]))
         self.repeat = _small(heads, shape.label_window, width)
 
     def save(self, path: Path, about: dict[str, Any]) -> None:
@@ -108,7 +112,12 @@ class Tagger(nn.Module):
         """Each token's vector `[…, width]` and attention weight `[…, 1]`. `states` may broadcast."""
         standard = (states - self.mean).div_(self.deviation).clamp_(-5, 5)
         if self.training:  # one mask for a run of tokens costs far less than one for each
-            standard = standard * self.drop(standard.new_ones(len(standard) // 8 + 1, len(self.mean))).repeat_interleave(8, 0)[: len(standard)]
+            standard = (
+                standard
+                * self.drop(standard.new_ones(len(standard) // 8 + 1, len(self.mean))).repeat_interleave(8, 0)[
+                    : len(standard)
+                ]
+            )
         vectors = functional.embedding(echoes.int(), self.echo).add_(embedded).add_(self.state_in(standard)).relu_()
         return vectors, self.attention(vectors).clamp(-8, 8).exp()
 
@@ -143,18 +152,28 @@ class Tagger(nn.Module):
         heads, heads_bias = self._heads(positions, codes.to(earlier.device), offsets)
         return Frame(mix, mix_bias[:, None], heads, heads_bias)
 
+    def prior(self, seen: Tensor) -> Tensor:
+        """Logits `[…, labels]` for the label that follows `seen`, `[…, label window]`, latest first."""
+        back = torch.arange(self.shape.label_window, device=seen.device)
+        summary = self.label_in[back, seen].sum(-2).mul(4).relu()
+        return summary @ self.label_out + 8 * self.label_direct[back, seen].sum(-2)
+
     def _heads(self, positions: Tensor, codes: Tensor, offsets: Sequence[int]) -> tuple[Tensor, Tensor]:
         """The head for offset d sees only the labels before position + d."""
         labels, back = len(self.shape.labels), torch.arange(self.shape.label_window, device=positions.device)
         shifts = torch.tensor(offsets, device=positions.device)
         chosen = shifts + self.shape.window
         before = positions[:, None, None] + shifts[:, None] - 1 - back  # [sentences, offsets, label window]
-        seen = torch.where(codes < 0, labels, codes)[before.clamp(0, len(codes) - 1)].masked_fill(before < 0, labels + 1)
-        summary = (self.label_in[back, seen].sum(2) + self.label_head[chosen]).mul(4).relu()
-        bias = torch.einsum("soe,oel->sol", summary, self.label_out[chosen])
+        seen = torch.where(codes < 0, labels, codes)[before.clamp(0, len(codes) - 1)].masked_fill(
+            before < 0, labels + 1
+        )
+        bias = self.prior(seen) * self.label_trust[chosen] * 4
         # The text can say that a sentence carries on in an earlier one's role, whichever that is.
-        repeats = torch.einsum("sobl,obw->swol", functional.one_hot(seen, labels + 2)[..., :labels].float(), self.repeat[chosen])
-        return (repeats + self.heads[chosen].transpose(0, 1)).flatten(2), bias.flatten(1)[:, None]
+        repeats = torch.einsum(
+            "sobl,obw->swol", functional.one_hot(seen, labels + 2)[..., :labels].float(), self.repeat[chosen]
+        )
+        trust = self.text_trust[chosen, (seen < labels).any(-1).long()][:, None, :, None]
+        return ((repeats + self.heads[chosen].transpose(0, 1)) * trust).flatten(2), bias.flatten(1)[:, None]
 
     def read_out(self, pooled: Tensor, counts: Tensor, frame: Frame) -> Tensor:
         """Logits `[sentences, n, offsets, labels]`, for n pooled prefixes `[sentences, n, width]` of `counts` tokens."""

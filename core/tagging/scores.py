@@ -13,19 +13,28 @@ from sctg.core.tagging.network import Tagger
 Plans = Sequence[Sequence[int]]
 
 
-def tagger_scores(tagger: Tagger, documents: Sequence[Encoded], plans: Plans, training: Plans, steerable: Sequence[int]) -> dict[str, Any]:
+def tagger_scores(
+    tagger: Tagger, documents: Sequence[Encoded], plans: Plans, training: Plans, steerable: Sequence[int]
+) -> dict[str, Any]:
     """Each head has beside it a baseline that sees the same labels and no text."""
     shape = tagger.shape
     offsets = range(-shape.window, shape.window + 1)
     with torch.no_grad():
         alone = [tagger(document)[:, 0, 0].argmax(-1).tolist() for document in documents]
         scores: dict[str, Any] = {"text alone": _f1(plans, alone, shape.labels)}
-        hits = [true == code for pair in zip(plans, alone, strict=True) for true, code in zip(*pair, strict=True) if true in steerable]
+        hits = [
+            true == code
+            for pair in zip(plans, alone, strict=True)
+            for true, code in zip(*pair, strict=True)
+            if true in steerable
+        ]
         scores["agreement"] = round(sum(hits) / max(1, len(hits)), 4)
         if shape.window or shape.label_window:
             given = [tagger(item, plan, offsets)[:, 0].argmax(-1) for item, plan in zip(documents, plans, strict=True)]
             guesses = _from_labels_alone(training, plans, shape.label_window)
-            scores["earlier labels given"] = _f1(plans, [found[:, shape.window].tolist() for found in given], shape.labels)
+            scores["earlier labels given"] = _f1(
+                plans, [found[:, shape.window].tolist() for found in given], shape.labels
+            )
             scores["heads"] = {}
             for offset in offsets:
                 sources = [slice(max(0, -offset), max(0, len(plan) - offset)) for plan in plans]

@@ -58,7 +58,9 @@ class TaggerTrainer(Trainer):
         sample = torch.cat([document.states[2:] for document in encoded[:: len(encoded) // 64 + 1]]).float()
         tagger.mean, tagger.deviation = sample.mean(0), sample.std(0) + 1e-3
         tagger.to(reader.embeddings.device).train()
-        counts = torch.tensor([code for plan in plans for code in plan if code >= 0]).bincount(minlength=len(schema.labels))
+        counts = torch.tensor([code for plan in plans for code in plan if code >= 0]).bincount(
+            minlength=len(schema.labels)
+        )
         weights = counts.clamp(min=1) ** -self.balance
         weights = (weights / (weights * counts).sum() * counts.sum()).to(tagger.mean.device)
         per_step = max(1, round(_SENTENCES_PER_STEP * len(plans) / sum(map(len, plans))))
@@ -75,7 +77,16 @@ class TaggerTrainer(Trainer):
 
         steps = max(1, self.epochs * len(plans) // per_step)
         identity = job.identity(self, reader.identity)
-        fit(tagger, loss_at, name=path.stem, identity=identity, steps=steps, learning_rate=self.learning_rate, weight_decay=0.1, seed=self.seed)
+        fit(
+            tagger,
+            loss_at,
+            name=path.stem,
+            identity=identity,
+            steps=steps,
+            learning_rate=self.learning_rate,
+            weight_decay=0.1,
+            seed=self.seed,
+        )
         tagger.half().float().eval()  # score the weights as they are stored
         figures = {}
         for split, documents in job.held_out.items():
@@ -97,6 +108,15 @@ def _loss(tagger: Tagger, document: Encoded, plan: Sequence[int], weights: Tenso
     scores = tagger(document, shown, range(-window, window + 1), cuts)
     targets = functional.pad(torch.tensor(plan), (window, window), value=-1).unfold(0, 2 * window + 1, 1)
     targets = targets[:, None].expand(scores.shape[:3]).to(scores.device)
-    losses = functional.cross_entropy(scores.movedim(-1, 1), targets, weights, ignore_index=-1, reduction="none", label_smoothing=0.02)
+    losses = functional.cross_entropy(
+        scores.movedim(-1, 1), targets, weights, ignore_index=-1, reduction="none", label_smoothing=0.02
+    )
     head_shares = torch.tensor([1.0 if offset == 0 else 0.3 / abs(offset) for offset in range(-window, window + 1)])
-    return (losses * (shares[:, None] * head_shares).to(scores.device)).sum()
+    loss = (losses * (shares[:, None] * head_shares).to(scores.device)).sum()
+    if back := tagger.shape.label_window:  # once the text is learnt by heart, nothing else would train the labels' part
+        labels, codes = len(tagger.shape.labels), torch.tensor(plan, device=scores.device)
+        seen = (
+            functional.pad(codes.where(codes >= 0, labels), (back, 0), value=labels + 1).unfold(0, back, 1)[:-1].flip(1)
+        )
+        loss = loss + functional.cross_entropy(tagger.prior(seen), codes, ignore_index=-1, reduction="sum")
+    return loss

@@ -43,7 +43,10 @@ class Classifier(Discriminator):
         classes = [name for _, name in sorted(config.get("id2label", {}).items(), key=lambda pair: int(pair[0]))]
         if not classes:
             raise InputError(f"{self.name} is not a sequence classifier: its config.json has no id2label")
-        named = Document(labels=[self.labels.get(name, name) for name in classes], origin=f"the classes of {self.name} (map them with the option 'labels')")
+        named = Document(
+            labels=[self.labels.get(name, name) for name in classes],
+            origin=f"the classes of {self.name} (map them with the option 'labels')",
+        )
         return context.schema.codes(context.schema.spell(named).labels)
 
     def label_scores(self, documents: Sequence[Document], context: Context) -> list[Tensor]:
@@ -57,10 +60,15 @@ class Classifier(Discriminator):
         tokenizer, module = self._model(context)
         inputs = tokenizer(plain(text), truncation=True, max_length=256, return_offsets_mapping=True)
         with torch.enable_grad():
-            embeddings = module.get_input_embeddings()(torch.tensor([inputs["input_ids"]], device=context.device)).requires_grad_()
+            embeddings = module.get_input_embeddings()(
+                torch.tensor([inputs["input_ids"]], device=context.device)
+            ).requires_grad_()
             scores = self._by_label(module(inputs_embeds=embeddings).logits, context)
             (gradient,) = torch.autograd.grad(scores[0, context.schema.labels.index(label)], embeddings)
-        return [(*span, size) for span, size in zip(inputs["offset_mapping"], gradient[0].norm(dim=-1).tolist(), strict=True)]
+        return [
+            (*span, size)
+            for span, size in zip(inputs["offset_mapping"], gradient[0].norm(dim=-1).tolist(), strict=True)
+        ]
 
     def _model(self, context: Context) -> tuple[Any, Any]:
         def load() -> tuple[Any, Any]:
@@ -77,7 +85,9 @@ class Classifier(Discriminator):
         logits = []
         for start in range(0, len(texts), _BATCH):
             some = [plain(text) for text in texts[start : start + _BATCH]]
-            inputs = tokenizer(some, padding=True, padding_side="right", truncation=True, max_length=256, return_tensors="pt")
+            inputs = tokenizer(
+                some, padding=True, padding_side="right", truncation=True, max_length=256, return_tensors="pt"
+            )
             logits.append(module(**inputs.to(context.device)).logits)
         return self._by_label(torch.cat(logits), context)
 

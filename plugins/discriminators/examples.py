@@ -20,11 +20,17 @@ def sentence_discriminator(job: TrainingJob) -> Sequential:
     try:
         discriminator.needs(job.context)
     except InputError:
-        job.run(job.trainer({"use": "discriminator", "variant": "sentence", "context": False, "layers": [0], "prefixes": False}))
+        job.run(
+            job.trainer(
+                {"use": "discriminator", "variant": "sentence", "context": False, "layers": [0], "prefixes": False}
+            )
+        )
     return discriminator
 
 
-def clear_examples(job: TrainingJob, discriminator: Sequential, count: int, stream: random.Random) -> list[tuple[Document, int]]:
+def clear_examples(
+    job: TrainingJob, discriminator: Sequential, count: int, stream: random.Random
+) -> list[tuple[Document, int]]:
     """(document, sentence index) pairs: each label's clearest sentences, with labels by the root of their frequency."""
     schema = job.context.schema
     by_label: dict[str, list[tuple[float, Document, int]]] = defaultdict(list)

@@ -81,17 +81,23 @@ class CandidateScorer:
     def _start(self, draft: Draft, codes: list[int]) -> _Prefix:
         device = self.table.device
         shown = codes if len(self.offsets) > 1 else [-1]  # local control knows no label but the current one
-        frame = self.tagger.frame(_earlier(self.tagger, draft.passages), torch.tensor(shown), self.offsets, draft.position)
+        frame = self.tagger.frame(
+            _earlier(self.tagger, draft.passages), torch.tensor(shown), self.offsets, draft.position
+        )
         targets = [max(0, codes[min(max(draft.position + offset, 0), len(codes) - 1)]) for offset in self.offsets]
         echoes = self.tagger.echoes([passage.tokens for passage in draft.passages]).to(device)
-        return _Prefix(frame, echoes, torch.tensor(targets, device=device), self.table.new_zeros(self.table.shape[1] + 1))
+        return _Prefix(
+            frame, echoes, torch.tensor(targets, device=device), self.table.new_zeros(self.table.shape[1] + 1)
+        )
 
     @torch.no_grad()
     def _catch_up(self, step: Step) -> None:
         """Add the tokens chosen since the last call to the running sums."""
         pending = []
         for row, (draft, prefix) in enumerate(zip(step.drafts, self._prefixes, strict=True)):
-            pending += [(row, draft.tokens[at], len(draft.tokens) - at) for at in range(prefix.count, len(draft.tokens))]
+            pending += [
+                (row, draft.tokens[at], len(draft.tokens) - at) for at in range(prefix.count, len(draft.tokens))
+            ]
             prefix.count = len(draft.tokens)
         if pending:
             rows, tokens, _ = torch.tensor(pending, device=self.table.device).T

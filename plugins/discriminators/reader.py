@@ -7,17 +7,18 @@ from collections.abc import Sequence
 
 import torch
 
-from sctg.core import Document, Encoded, InputError, LanguageModel, digest
+from sctg.core import Document, Encoded, InputError, LanguageModel, at_precision, digest
 
 
 class LanguageModelReader:
     """`layers` of `(0,)` means the previous token's embedding, and runs no model at all."""
 
-    def __init__(self, lm: LanguageModel, layers: Sequence[int], context: bool) -> None:
+    def __init__(self, lm: LanguageModel, layers: Sequence[int], context: bool, precision: str = "fp32") -> None:
         self.lm, self.layers, self.context = lm, sorted(set(layers)), context
         if self.layers != [0] and not 1 <= self.layers[0] <= self.layers[-1] <= len(lm.blocks):
             raise InputError(f"layers must be 0 alone, or from 1 to {len(lm.blocks)} for {lm.name}")
-        self.identity = digest("causal", lm.identity, self.layers, context)
+        self.precision = precision if context and self.layers != [0] else "fp32"
+        self.identity = digest("causal", lm.identity, self.layers, context, *{self.precision} - {"fp32"})
         self.embeddings = lm.embeddings
         self.vocabulary = lm.vocabulary
 
@@ -35,7 +36,11 @@ class LanguageModelReader:
         ids, states, lengths = [], [], [headline]
         for index, (tokens, sizes) in enumerate(passes):
             new = sum(sizes) if index else len(tokens) - 1
-            before = lm.embeddings[tokens[:-1]] if self.layers == [0] else lm.hidden_states(tokens[:-1], self.layers)
+            before = (
+                lm.embeddings[tokens[:-1]]
+                if self.layers == [0]
+                else lm.hidden_states(tokens[:-1], self.layers, at_precision(lm, self.precision))
+            )
             ids += tokens[-new:]
             states.append(before[-new:])
             lengths += sizes

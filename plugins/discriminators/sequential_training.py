@@ -33,7 +33,7 @@ class DiscriminatorTrainer(TaggerTrainer):
     def train(self, job: TrainingJob) -> dict[str, Any]:
         lm = job.context.lm
         layers = self.layers or [max(1, len(lm.blocks) * twelfths // 12) for twelfths in (7, 10)]
-        reader = LanguageModelReader(lm, layers, self.context)
+        reader = LanguageModelReader(lm, layers, self.context, job.context.precision)
         return self.fit_tagger(
             job,
             reader,

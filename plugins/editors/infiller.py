@@ -1,5 +1,6 @@
 """The label-aware T5 infiller: `label: … text: … <mask> …` in, the masks' fills out."""
 
+import itertools
 import random
 import re
 from collections.abc import Sequence
@@ -25,9 +26,15 @@ class Infiller:
             merge_adapter(self.module, adapter)
         self.module.to(device)
         self.device = device
-        self.sentinels: list[int] = self.tokenizer.convert_tokens_to_ids([f"<extra_id_{index}>" for index in range(100)])
+        self.sentinels: list[int] = self.tokenizer.convert_tokens_to_ids(
+            [f"<extra_id_{index}>" for index in range(100)]
+        )
         pieces = self.tokenizer.convert_ids_to_tokens(range(len(self.tokenizer)))
-        allowed = [index for index, piece in enumerate(pieces) if re.fullmatch(r"▁?[a-z]*|▁(The|An?|It|He|She|They|We|In|But|This|\w+day)", piece)]
+        allowed = [
+            index
+            for index, piece in enumerate(pieces)
+            if re.fullmatch(r"▁?[a-z]*|▁(The|An?|It|He|She|They|We|In|But|This|\w+day)", piece)
+        ]
         self._allowed = torch.full([self.module.config.vocab_size], -torch.inf, device=device)
         self._allowed[allowed + self.sentinels] = 0
 
@@ -36,7 +43,9 @@ class Infiller:
         text = "The company said on Monday that it will close the plant, which analysts had expected for years."
         spans = [(4, 16), (35, 42), (60, 80)]
         inputs, labels = self.padded([self.source("Event", text, spans)]), self.padded([self.target(text, spans)])
-        self.module = quickened(self.module, precision, lambda: self.module(input_ids=inputs, labels=labels), ("decoder", "lm_head"))
+        self.module = quickened(
+            self.module, precision, lambda: self.module(input_ids=inputs, labels=labels), ("decoder", "lm_head")
+        )
         return self
 
     def _encode(self, text: str) -> list[int]:
@@ -52,7 +61,10 @@ class Infiller:
         return [*tokens, *self._encode(text[done:]), self.tokenizer.eos_token_id]
 
     def target(self, text: str, spans: Sequence[Span]) -> list[int]:
-        fills = ([sentinel, *self._encode(text[start:end])] for sentinel, (start, end) in zip(self.sentinels, spans, strict=False))
+        fills = (
+            [sentinel, *self._encode(text[start:end])]
+            for sentinel, (start, end) in zip(self.sentinels, spans, strict=False)
+        )
         return [*(token for fill in fills for token in fill), self.sentinels[len(spans)]]
 
     def padded(self, rows: Sequence[Sequence[int]], value: int = 0) -> Tensor:
@@ -63,7 +75,7 @@ class Infiller:
         marks = [index for index, token in enumerate(tokens) if token in self.sentinels][: masks + 1]
         if [tokens[index] for index in marks] != self.sentinels[: masks + 1]:
             return None
-        fills = [self.tokenizer.decode(tokens[start + 1 : end]).strip() for start, end in zip(marks, marks[1:], strict=False)]
+        fills = [self.tokenizer.decode(tokens[start + 1 : end]).strip() for start, end in itertools.pairwise(marks)]
         return fills if all(fills) else None
 
     @torch.no_grad()
@@ -79,14 +91,17 @@ class Infiller:
         new, cache = self.padded([[self.module.config.decoder_start_token_id, *row] for row in rows]), None
         running = list(range(len(rows)))
         while running:
-            output = self.module(encoder_outputs=(encoded,), attention_mask=visible, decoder_input_ids=new, cache=cache, use_cache=True)
+            output = self.module(
+                encoder_outputs=(encoded,), attention_mask=visible, decoder_input_ids=new, cache=cache, use_cache=True
+            )
             scores, tokens = (output.logits[:, -1] + self._allowed).topk(_SAMPLE_FROM)
             for index, choices, chances in zip(running, tokens.tolist(), scores.softmax(-1).tolist(), strict=True):
                 rows[index] += streams[index].choices(choices, chances)
             going = [
                 place
                 for place, index in enumerate(running)
-                if rows[index][-1] != self.sentinels[masks[index]] and len(rows[index]) <= (_TOKENS_PER_FILL + 1) * masks[index]
+                if rows[index][-1] != self.sentinels[masks[index]]
+                and len(rows[index]) <= (_TOKENS_PER_FILL + 1) * masks[index]
             ]
             cache = output.cache
             if 0 < len(going) < len(running):

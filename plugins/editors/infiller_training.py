@@ -46,10 +46,19 @@ class InfillerTrainer(Trainer):
         def loss_at(step: int) -> torch.Tensor:
             sources, targets = zip(*batches[step], strict=True)
             inputs, labels = infiller.padded(sources), infiller.padded(targets, -100)
-            loss: torch.Tensor = infiller.module(input_ids=inputs, attention_mask=inputs != 0, labels=labels, use_cache=False).loss
+            loss: torch.Tensor = infiller.module(
+                input_ids=inputs, attention_mask=inputs != 0, labels=labels, use_cache=False
+            ).loss
             return loss
 
         identity = job.identity(self, model_digest(self.backbone), examples[:100])
-        fit(infiller.module, loss_at, name="infiller", identity=identity, steps=len(batches), learning_rate=self.learning_rate)
+        fit(
+            infiller.module,
+            loss_at,
+            name="infiller",
+            identity=identity,
+            steps=len(batches),
+            learning_rate=self.learning_rate,
+        )
         save_adapter(infiller.module, self.output(job.context), {"backbone": self.backbone})
         return {"examples": len(examples)}

@@ -10,7 +10,6 @@ from attrs import Factory, evolve, field, frozen
 from sctg.core import (
     ANY,
     Context,
-    DecodeState,
     Discriminator,
     Editor,
     Sentence,
@@ -49,8 +48,7 @@ class Mice(Editor):
 
     def needs(self, context: Context) -> Sequence[Path | str]:
         path = context.schema.trained(context.schema.file(INFILLER_FILE), "infiller", *context.model_options)
-        if self.protect != "spelling":
-            english(trained=True)
+        english(trained=self.protect != "spelling")
         return [path, read_about(path)["backbone"], *context.lm_needs]
 
     def edit_sentence(self, sentences: Sequence[Sentence], context: Context) -> list[str]:
@@ -58,7 +56,10 @@ class Mice(Editor):
         scores = dict(zip(open_ones, self._scores(open_ones, context), strict=True))
         weak = [item for item in open_ones if math.exp(scores[item]) < self.enough]
         proposals = self._proposals(weak, context)
-        return [self._best(item, scores[item], proposals[item], context) if proposals.get(item) else item.text for item in sentences]
+        return [
+            self._best(item, scores[item], proposals[item], context) if proposals.get(item) else item.text
+            for item in sentences
+        ]
 
     def _scores(self, sentences: Sequence[Sentence], context: Context) -> list[float]:
         """log p(each sentence's own label)."""
@@ -70,24 +71,42 @@ class Mice(Editor):
     def _masks(self, sentence: Sentence, context: Context) -> list[list[Span]]:
         """One set of masks per candidate, from few salient words to more."""
         text = sentence.text
-        saliency = self.discriminator.saliency(text, sentence.row.label, context) if len(plain(text)) == len(text) else []
+        saliency = (
+            self.discriminator.saliency(text, sentence.row.label, context) if len(plain(text)) == len(text) else []
+        )
         words = by_saliency(editable_words(text, self.protect != "spelling"), saliency)
-        choices = [widened(text, words[:1], words), widened(text, words[1:2], words), merged(text, words[:3]), widened(text, words[:3], words)]
+        choices = [
+            widened(text, words[:1], words),
+            widened(text, words[1:2], words),
+            merged(text, words[:3]),
+            widened(text, words[:3], words),
+        ]
         choices = list(filter(None, choices))
         return [choices[index % len(choices)] for index in range(self.candidates)] if choices else []
 
     def _proposals(self, sentences: Sequence[Sentence], context: Context) -> dict[Sentence, list[str]]:
         """For each sentence, the distinct, whole rewrites that keep its names, amounts and negation."""
-        tasks = [(item, spans, item.row.stream(f"edit {index}")) for item in sentences for index, spans in enumerate(self._masks(item, context))]
+        tasks = [
+            (item, spans, item.row.stream(f"edit {index}"))
+            for item in sentences
+            for index, spans in enumerate(self._masks(item, context))
+        ]
         if not tasks:
             return {}
         path, precision = context.schema.file(INFILLER_FILE), context.precision
-        infiller = context.cached(("infiller", path, precision, context.device), lambda: Infiller(read_about(path)["backbone"], path, context.device).quicken(precision))
+        infiller = context.cached(
+            ("infiller", path, precision, context.device),
+            lambda: Infiller(read_about(path)["backbone"], path, context.device).quicken(precision),
+        )
         sources = [infiller.source(item.row.label, item.text, spans) for item, spans, _ in tasks]
         proposals: dict[Sentence, list[str]] = {item: [] for item in sentences}
         for (item, spans, _), fills in zip(tasks, infiller.sample(sources, [task[2] for task in tasks]), strict=True):
             text = item.text if fills is None else splice(item.text, spans, fills)
-            if text not in (item.text, *proposals[item]) and kept_words(text) == kept_words(item.text) and is_whole(text) >= is_whole(item.text):
+            if (
+                text not in (item.text, *proposals[item])
+                and kept_words(text) == kept_words(item.text)
+                and is_whole(text) >= is_whole(item.text)
+            ):
                 proposals[item].append(text)
         return proposals
 
@@ -99,15 +118,20 @@ class Mice(Editor):
             return sentence.text
         options = [(score, sentence.text), *finalists]
         surprises = self._surprises(sentence, [text for _, text in options], context)
-        merits = [found - self.fluency_weight * surprise for (found, _), surprise in zip(options, surprises, strict=True)]
+        merits = [
+            found - self.fluency_weight * surprise for (found, _), surprise in zip(options, surprises, strict=True)
+        ]
         return options[merits.index(max(merits))][1]
 
     def _surprises(self, sentence: Sentence, texts: Sequence[str], context: Context) -> list[float]:
         """−log p of the document so far with each text next, but for the tokens that all have in common."""
         row, lm = sentence.row, context.lm
         if self not in row.memory:
-            row.memory[self] = DecodeState(lm, 1, context.precision)
+            row.memory[self] = context.decode_state(lm, 1)
         before = lm.window(row.document.headline, row.sentences)
         documents = [(before + lm.sentence_tokens(text, row.position))[: lm.context] for text in texts]
-        common = next((index for index, column in enumerate(zip(*documents, strict=False)) if len(set(column)) > 1), min(map(len, documents)) - 1)
+        common = next(
+            (index for index, column in enumerate(zip(*documents, strict=False)) if len(set(column)) > 1),
+            min(map(len, documents)) - 1,
+        )
         return [float(row.memory[self].surprisals(0, tokens, len(tokens) - common).sum()) for tokens in documents]

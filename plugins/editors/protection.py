@@ -8,11 +8,45 @@ from sctg.core import english, openers
 
 _DATES = frozenset([*calendar.day_name, *calendar.month_name[1:]]) - {"May", "April", "June", "August"}
 _NEGATIONS = frozenset(
-    "no not n't never none nor neither nobody nothing nowhere without cannot hardly barely scarcely".split()
+    [
+        "no",
+        "not",
+        "n't",
+        "never",
+        "none",
+        "nor",
+        "neither",
+        "nobody",
+        "nothing",
+        "nowhere",
+        "without",
+        "cannot",
+        "hardly",
+        "barely",
+        "scarcely",
+    ]
 )
 _AMOUNTS = frozenset(
-    "percent percentage cent cents half halves quarter dozen dozens tens hundreds thousands millions billions "
-    "trillions twice double triple".split()
+    [
+        "percent",
+        "percentage",
+        "cent",
+        "cents",
+        "half",
+        "halves",
+        "quarter",
+        "dozen",
+        "dozens",
+        "tens",
+        "hundreds",
+        "thousands",
+        "millions",
+        "billions",
+        "trillions",
+        "twice",
+        "double",
+        "triple",
+    ]
 )
 
 
@@ -46,7 +80,9 @@ def editable_words(text: str, tagged: bool = False) -> list[tuple[int, int]]:
     for token in tokens:
         beside = tokens[max(0, token.i - 1) : token.i + 2]
         is_unit = token.i > 0 and beside[0].like_num and not token.is_stop
-        joins_name = token.lower_ in ("of", "de", "van", "von", "bin", "al") and all(word.is_title for word in (beside[0], beside[-1]))
+        joins_name = token.lower_ in ("of", "de", "van", "von", "bin", "al") and all(
+            word.is_title for word in (beside[0], beside[-1])
+        )
         if _is_kept(token) or is_unit or joins_name:
             protected.update(range(token.idx, token.idx + len(token)))
     for token in english(trained=True)(text) if tagged else ():

@@ -56,7 +56,9 @@ class BestOf(Generator):
                 contest.forks[row] = [row.fork(branch) for branch in range(self.n)]
         running = [row for row in contest.forks if row in batch.rows]
         while not (ready := [row for row in running if len(contest.entries.setdefault(row, {})) == self.n]):
-            contest.batch.rows = [fork for row in running for fork in contest.forks[row] if fork not in contest.entries[row]]
+            contest.batch.rows = [
+                fork for row in running for fork in contest.forks[row] if fork not in contest.entries[row]
+            ]
             for sentence in self.generator.generate_sentence(contest.batch):
                 contest.entries[sentence.row.parent][sentence.row] = sentence
         chosen = []

@@ -79,7 +79,9 @@ class AdapterTrainer(Trainer):
         self, documents: Sequence[Document], schema: Schema, lm: LanguageModel, count: int
     ) -> list[tuple[list[int], int]]:
         examples = []
-        for document in islice(filter(lambda item: item.sentences, (cleaned(item, schema) for item in documents)), count):
+        for document in islice(
+            filter(lambda item: item.sentences, (cleaned(item, schema) for item in documents)), count
+        ):
             tokens, lengths = next(lm.passes(document.headline, document.texts))
             body = min(sum(lengths), self.tokens)
             examples.append((tokens[: len(tokens) - sum(lengths) + body], body))

@@ -20,7 +20,9 @@ def template(
     Each field has a line of its own and users' text has no line ends, so that text cannot pose as a field.
     """
     position = len(earlier)
-    shown = [position + offset for offset in offsets if abs(offset) <= _LABEL_WINDOW and 0 <= position + offset < len(plan)]
+    shown = [
+        position + offset for offset in offsets if abs(offset) <= _LABEL_WINDOW and 0 <= position + offset < len(plan)
+    ]
     labels = ", ".join("Any" if plan[index] == ANY else plan[index] for index in shown)
     current = f"\nCurrent Position: {shown.index(position) + 1}" if max(offsets) > 0 else ""
     room = lm.context // 4

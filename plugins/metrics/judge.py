@@ -46,7 +46,8 @@ class EncoderReader:
     @torch.no_grad()
     def read(self, documents: Sequence[Document]) -> list[Encoded]:
         texts = [plain(text) for document in documents for text in (document.headline, *document.texts)]
-        ids = self.tokenizer(texts, truncation=True, max_length=128)["input_ids"]
+        encoded = self.tokenizer(texts, truncation=True, max_length=128)["input_ids"]
+        ids = [tokens or [self.tokenizer.pad_token_id] for tokens in encoded]
         order = sorted(range(len(ids)), key=lambda index: len(ids[index]))
         states: dict[int, Tensor] = {}
         size = max(1, min(_BATCH, len(ids) // 6))  # few sentences differ more in length, and padding is wasted

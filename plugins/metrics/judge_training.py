@@ -14,7 +14,9 @@ class JudgeTrainer(TaggerTrainer):
     """Train the classifier that label accuracy is measured with."""
 
     backbone: ModelName = ModelName("FacebookAI/roberta-base")
-    layers: tuple[int, ...] = field(default=(6, 9), validator=[validators.min_len(1), validators.deep_iterable(within(1))])
+    layers: tuple[int, ...] = field(
+        default=(6, 9), validator=[validators.min_len(1), validators.deep_iterable(within(1))]
+    )
 
     def output(self, context: Context) -> Path:
         return context.schema.file(JUDGE_FILE)

@@ -52,6 +52,8 @@ class LabelProbability(Metric):
         found = (self.discriminator.label_scores if self.discriminator else judge_scores)(documents, context)
         plans = (context.schema.codes(list(_plan(document))) for document in documents)
         return [
-            Measure.mean(None if code < 0 else math.exp(row[code]) for row, code in zip(scores.tolist(), plan, strict=True))
+            Measure.mean(
+                None if code < 0 else math.exp(row[code]) for row, code in zip(scores.tolist(), plan, strict=True)
+            )
             for scores, plan in zip(found, plans, strict=True)
         ]

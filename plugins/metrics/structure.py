@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from attrs import frozen
-from scipy.stats import entropy
 
 from sctg.core import POSITION_BINS, Context, Document, Measure, position_bin
 from sctg.plugins.metrics.judge import JudgedMetric
@@ -19,7 +18,9 @@ class TagLikelihood(JudgedMetric):
         values: list[float | None] = []
         for verdict, code in zip(verdicts, schema.codes(list(verdicts)), strict=True):
             counts = verdict in schema.steerable
-            values.append(schema.data.counts.log_transition(previous, code) if counts and previous is not None else None)
+            values.append(
+                schema.data.counts.log_transition(previous, code) if counts and previous is not None else None
+            )
             previous = code if counts else previous
         return Measure.mean(values)
 
@@ -42,4 +43,11 @@ class PositionalDivergence(JudgedMetric):
         width = len(totals) // (2 * POSITION_BINS)
         rows = [totals[start : start + width] for start in range(0, len(totals), width)]
         pairs = [pair for pair in zip(rows[:POSITION_BINS], rows[POSITION_BINS:], strict=True) if sum(pair[0])]
-        return float(entropy(*zip(*pairs, strict=True), axis=1).mean()) if pairs else math.nan
+        return sum(_divergence(*pair) for pair in pairs) / len(pairs) if pairs else math.nan
+
+
+def _divergence(ours: Sequence[float], human: Sequence[float]) -> float:
+    total, scale = sum(ours), sum(human) / sum(ours)
+    return sum(
+        count / total * math.log(scale * count / theirs) for count, theirs in zip(ours, human, strict=True) if count
+    )

@@ -69,7 +69,9 @@ class UnseenWords(Metric):
         (path,) = self.needs(context)
         known = context.cached(("vocabulary", path), lambda: frozenset(line.strip() for line in read_lines(path)))
         alphabetic = ([list(filter(str.isalpha, words(text))) for text in document.texts] for document in documents)
-        return [_shares([(sum(word not in known for word in found), len(found)) for found in texts]) for texts in alphabetic]
+        return [
+            _shares([(sum(word not in known for word in found), len(found)) for found in texts]) for texts in alphabetic
+        ]
 
 
 @frozen
@@ -80,5 +82,7 @@ class WholeSentences(Metric):
         measures = []
         for document in documents:
             cut = {index for index, stop in enumerate(document.extra.get("stops") or ()) if stop == "length"}
-            measures.append(Measure.mean(is_whole(text) and index not in cut for index, text in enumerate(document.texts)))
+            measures.append(
+                Measure.mean(is_whole(text) and index not in cut for index, text in enumerate(document.texts))
+            )
         return measures

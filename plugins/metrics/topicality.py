@@ -31,10 +31,14 @@ class Topicality(Metric):
     def embed(self, texts: Sequence[str], context: Context) -> Tensor:
         """Mean-pooled token states, up to their scale."""
         key = "embedder", model_digest(self.model), context.device
-        tokenizer, module = context.cached(key, lambda: (load_tokenizer(self.model), load_model("AutoModel", self.model).to(context.device)))
+        tokenizer, module = context.cached(
+            key, lambda: (load_tokenizer(self.model), load_model("AutoModel", self.model).to(context.device))
+        )
         sums = []
         for start in range(0, len(texts), 32):
             some = [plain(text) for text in texts[start : start + 32]]
-            inputs = tokenizer(some, padding=True, truncation=True, max_length=256, return_tensors="pt").to(context.device)
+            inputs = tokenizer(some, padding=True, truncation=True, max_length=256, return_tensors="pt").to(
+                context.device
+            )
             sums.append((module(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1))
         return torch.cat(sums)

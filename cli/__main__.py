@@ -1,0 +1,3 @@
+from sctg.cli.main import main
+
+main()

@@ -1,0 +1,122 @@
+"""`sctg generate`, `label` and `evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sctg.cli.common import InputOption, OutputOption, OverwriteOption, SchemaOption, SpecOption, emit, pipeline_of
+from sctg.core.errors import InputError
+
+
+def generate(
+    context: typer.Context,
+    headline: Annotated[str | None, typer.Argument(help='May be empty: "".')] = None,
+    plan: Annotated[
+        str | None, typer.Option(help="Labels with commas between; * is any. Default: a likely plan.")
+    ] = None,
+    plan_from: Annotated[Path | None, typer.Option(help="Borrow the structure of this document.")] = None,
+    spec: SpecOption = None,
+    schema: SchemaOption = None,
+    seed: int = 0,
+    source: Annotated[Path | None, typer.Option("--input", help="Prompts: JSON Lines or CSV.")] = None,
+    output: OutputOption = None,
+    batch_size: Annotated[int, typer.Option(min=1, max=1024)] = 16,
+    fill: Annotated[bool, typer.Option("--fill", help="Keep given sentences, and write only the null ones.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Take only the first prompts.")] = None,
+    max_sentences: Annotated[int | None, typer.Option(min=1, help="Take only each plan's first labels.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole record instead of the sentences.")] = False,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Write a document from a headline, or one for each prompt in a file."""
+    if (headline is None) == (source is None):
+        raise InputError('give either a "HEADLINE" or --input FILE')
+    if source is not None and output is None:
+        raise InputError("--input needs --output FILE")
+    if fill and source is None:
+        raise InputError("--fill needs --input FILE, with null for each sentence to write")
+    if plan is not None and plan_from is not None:
+        raise InputError("give --plan or --plan-from, not both")
+    from attrs import evolve
+
+    from sctg.core import Document, generate_file, notice, read_documents
+    from sctg.core.jobs import check_output
+
+    if output is not None:
+        check_output(output, [source, spec, plan_from], overwrite)
+    prompts = [Document(headline or "", origin="--plan")] if source is None else read_documents(source)[:limit]
+    pipeline = pipeline_of(context, spec, schema)
+    labels = Document(labels=plan or (), origin="--plan").labels if plan_from is None else pipeline.plan_from(plan_from)
+    if labels:
+        prompts = [prompt if prompt.labels else evolve(prompt, labels=labels) for prompt in prompts]
+    if output is not None:
+        generate_file(
+            pipeline,
+            prompts,
+            output,
+            seed=seed,
+            batch_size=batch_size,
+            fill=fill,
+            max_sentences=max_sentences,
+            overwrite=overwrite,
+        )
+        return
+    (prompt,) = pipeline.prompts(prompts, seed, max_sentences=max_sentences)
+    if as_json:
+        emit(pipeline.generate_all([prompt], seed), None)
+        return
+    sentences = pipeline.stream(prompt.headline, prompt.labels, seed)
+    if prompt.headline:
+        typer.secho(f"{prompt.headline}\n", bold=True)
+    for sentence in sentences:
+        typer.echo(f"{typer.style(f'[{sentence.label}]', fg='cyan')} {sentence.text}")
+    notice("\nMachine-generated: the events, people and quotations are invented.")
+
+
+def label(
+    context: typer.Context,
+    source: InputOption,
+    output: OutputOption = None,
+    spec: SpecOption = None,
+    schema: SchemaOption = None,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Predict each sentence's label from the text alone."""
+    from sctg.core import read_documents
+    from sctg.core.jobs import check_output
+
+    if output is not None:
+        check_output(output, [source, spec], overwrite)
+    documents = read_documents(source)
+    emit(pipeline_of(context, spec, schema).label(documents), output)
+
+
+def evaluate(
+    context: typer.Context,
+    source: InputOption,
+    output: OutputOption = None,
+    spec: SpecOption = None,
+    schema: SchemaOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Measure documents from anywhere. --output gets the values per sentence and per document."""
+    from sctg.core import read_documents
+    from sctg.core.jobs import check_output
+
+    if output is not None:
+        check_output(output, [source, spec], overwrite)
+    documents = read_documents(source)
+    pipeline = pipeline_of(context, spec, schema)
+    evaluated = pipeline.evaluate(documents)
+    if output is not None:
+        emit(evaluated, output)
+    figures = pipeline.summary(evaluated)
+    if as_json:
+        typer.echo(json.dumps({"documents": len(evaluated), "metrics": figures, "notes": pipeline.notes}))
+        return
+    width = max(map(len, figures))
+    for name, value in figures.items():
+        typer.echo(f"{name:<{width}}  {'–' if value is None else format(value, '.3f'):>8}")
+    typer.echo("\n".join(["", f"{len(evaluated)} documents.", *pipeline.notes]))
