@@ -1,5 +1,6 @@
 """The command tree, and exit statuses: 2 for bad input, 1 for other failures, 130 for Ctrl-C."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -31,6 +32,8 @@ def options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON Lines are UTF-8, whatever the locale
     try:
         app(arguments, prog_name="sctg")
     except (InputError, PluginError, OSError) as error:

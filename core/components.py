@@ -1,4 +1,4 @@
-"""The base classes of plugins. A plugin is a frozen attrs class whose fields are its options."""
+"""The base classes of plugins. A plugin is a frozen attrs class whose fields are its options; see `hookspecs`."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from attrs import Factory, field, fields, frozen
 
 from sctg.core.errors import InputError
-from sctg.core.hookspecs import Hooks
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from sctg.core.batch import Sentence
+    from sctg.core.batch import Batch, Sentence
     from sctg.core.context import Context
+    from sctg.core.decoding.step import Step
+    from sctg.core.measure import Measure
     from sctg.core.documents import Document
     from sctg.core.training import TrainingJob
 
@@ -58,7 +59,8 @@ class Generator(Component):
     copies_text: ClassVar[bool] = False
     """Whether it needs the prompts' own sentences."""
 
-    generate_sentence = Hooks.generate_sentence
+    def generate_sentence(self, batch: Batch) -> list[Sentence]:
+        raise NotImplementedError
 
 
 @frozen
@@ -79,7 +81,7 @@ class Discriminator(Component):
         documents = [sentence.row.so_far(sentence.text) for sentence in sentences]
         return torch.stack([scores[-1] for scores in self.label_scores(documents, context)])
 
-    def score_codes(self, step: Any, candidates: Tensor, offsets: Sequence[int]) -> Tensor:
+    def score_codes(self, step: Step, candidates: Tensor, offsets: Sequence[int]) -> Tensor:
         from sctg.core.batch import Sentence
 
         drafts = [
@@ -104,14 +106,16 @@ class Discriminator(Component):
 class Editor(Component):
     """Implements `edit_sentence`."""
 
-    edit_sentence = Hooks.edit_sentence
+    def edit_sentence(self, sentences: Sequence[Sentence], context: Context) -> list[str]:
+        raise NotImplementedError
 
 
 @frozen
 class Metric(Component):
     """Implements `evaluate`."""
 
-    evaluate = Hooks.evaluate
+    def evaluate(self, documents: Sequence[Document], context: Context) -> list[Measure]:
+        raise NotImplementedError
 
     def figure(self, totals: Sequence[float]) -> float:
         """The figure for any set of documents, from the sum of their `Measure.totals`. By default, a ratio."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pluggy
 from attrs import Factory, define
 
-from sctg.core.components import Component
+from sctg.core.components import Component, Editor, Generator, Metric
 from sctg.core.errors import InputError
 from sctg.core.hookspecs import Hooks
 from sctg.core.hub import model_digest
@@ -117,7 +117,7 @@ def hooks_of(**slots: Component | None) -> Any:
         if component is None:
             continue
         method = getattr(component, hook)
-        if getattr(method, "__func__", None) is getattr(Hooks, hook):
+        if getattr(method, "__func__", None) in (Generator.generate_sentence, Editor.edit_sentence, Metric.evaluate):
             raise InputError(f"the plugin {component.use!r} has no {hook}{inspect.signature(method)} method")
         hookimpl(method.__func__)
         try:

@@ -1,5 +1,6 @@
 """Documents from and to files: JSON Lines, CSV or TSV, the PubMed RCT layout, and plain prose."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from itertools import groupby, pairwise
@@ -25,8 +26,10 @@ def read_documents(path: Path | str) -> list[Document]:
     path = Path(path)
     first = next((line.strip() for line in read_lines(path) if line.strip()), "")
     suffix = path.suffix.lower()
-    if first.startswith("###") and any("\t" in line for line in read_lines(path)):
+    if re.match(r"###[^\s#]", first):
         documents = _read_pubmed(path)
+    elif suffix == ".json" and first.startswith("["):
+        raise InputError(f"{path}:1: a JSON array. Documents are JSON Lines: one object per line, with no [ ] around")
     elif suffix in (".csv", ".tsv"):
         documents = _read_rows(path)
     elif suffix in (".jsonl", ".json", ".ndjson") or first.startswith("{"):
@@ -121,7 +124,7 @@ def _read_pubmed(path: Path) -> Iterator[Document]:
         label, tab, sentence = line.strip().partition("\t")
         if label.startswith("###"):
             records.append((f"{path}:{number}", {"id": label[3:], "labels": [], "sentences": []}))
-        elif tab:
+        elif tab and "\t" not in sentence:
             records[-1][1]["labels"].append(label)
             records[-1][1]["sentences"].append(sentence)
         elif label:

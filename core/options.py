@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from types import GenericAlias
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
@@ -15,7 +16,7 @@ _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str:
 _WANTED_CONTAINER = {dict: "an object, {…}", list: "a list, […]"}
 
 
-def within(low: float, high: float = math.inf) -> Callable[[Any, Any, float], None]:
+def within(low: float, high: float = math.inf) -> Callable[[Any, Any, Any], None]:
     """An attrs validator for a number in a closed range."""
 
     def check(instance: Any, attribute: Any, value: float) -> None:
@@ -50,17 +51,19 @@ def strict_converter() -> cattrs.Converter:
 
         return factory
 
+    def generic(origin: Any) -> Callable[[Any], bool]:
+        return lambda kind: get_origin(kind) is origin
+
+    def tuple_hook(kind: Any) -> Any:
+        as_list: Any = GenericAlias(list, get_args(kind)[:1])
+        return lambda items, _: tuple(converter.structure(items, as_list))
+
     for kind in _WANTED:
         converter.register_structure_hook(kind, expect)
-    converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _literal)
+    converter.register_structure_hook_func(generic(Literal), _literal)
     converter.register_structure_hook_factory(attrs.has, guarded(dict, converter.gen_structure_attrs_fromdict))
-    converter.register_structure_hook_factory(
-        lambda kind: get_origin(kind) is dict, guarded(dict, converter.gen_structure_mapping)
-    )
-    converter.register_structure_hook_factory(
-        lambda kind: get_origin(kind) is tuple,
-        guarded(list, lambda kind: lambda items, _: tuple(converter.structure(items, list[get_args(kind)[0]]))),  # type: ignore[misc]
-    )
+    converter.register_structure_hook_factory(generic(dict), guarded(dict, converter.gen_structure_mapping))
+    converter.register_structure_hook_factory(generic(tuple), guarded(list, tuple_hook))
     return converter
 
 

@@ -98,7 +98,8 @@ def load_spec(
 ) -> tuple[Spec, Schema]:
     """Check a spec or spec file, and fill it in from its schema. `schema` overrides the spec's own."""
     if not isinstance(source, Mapping):
-        source, base, where = read_json(Path(source)), Path(source).parent, str(source)
+        base, where = Path(source).parent, str(source)
+        source = read_json(Path(source))
     source = {key: value for key, value in source.items() if key != "$schema"}
     if schema is not None:
         loaded = Schema.load(schema)

@@ -65,7 +65,7 @@ def _csabstruct(files: Files, split: str) -> Iterator[Document]:
             ]
 
     def opening(document: Document) -> str:
-        return re.sub("[^a-z]", "", "".join(document.texts).lower())[:60]
+        return re.sub("[^a-z]", "", "".join(document.texts).lower())[:50]
 
     seen = {opening(document) for stem in ("train", "dev") for document in read(stem)}
     for document in read("dev" if split == "validation" else split):
@@ -86,6 +86,7 @@ def _lfqa_discourse(files: Files, split: str) -> Iterator[Document]:
 
 
 _GITHUB = "https://raw.githubusercontent.com"
+_T5 = "role_classifier/data/t5"
 CORPORA = {
     "news-discourse": Corpus(
         f"{_GITHUB}/prafulla77/Discourse_Profiling/2005fe337d782bc98061bea6e66c11e7b7861915/data",
@@ -111,9 +112,9 @@ CORPORA = {
         f"{_GITHUB}/utcsnlp/lfqa_discourse/9a50cbea6e951fafd3b689990a9ad3158b6eab53",
         {
             "data/role_annotation.jsonl": "dd0b6ce7ffe36ced51170e1d1d4eb3768a10b0bdee0d31fc7cef565bd65f6e9b",
-            "role_classifier/data/t5/train.csv": "95ddfeb6dc28f4ee7c031b51c77c6fdfe4b169c92af8f5e16c21cc79823d2a68",
-            "role_classifier/data/t5/validation.csv": "3e95fc395982ec6f7b1fffab5be5cf95346bc16fd71dbea3487c2d1771c68b24",
-            "role_classifier/data/t5/test.csv": "9c66815f17052474dc17639a86032473e2475613779bc54d6041625a8a406220",
+            f"{_T5}/train.csv": "95ddfeb6dc28f4ee7c031b51c77c6fdfe4b169c92af8f5e16c21cc79823d2a68",
+            f"{_T5}/validation.csv": "3e95fc395982ec6f7b1fffab5be5cf95346bc16fd71dbea3487c2d1771c68b24",
+            f"{_T5}/test.csv": "9c66815f17052474dc17639a86032473e2475613779bc54d6041625a8a406220",
         },
         _lfqa_discourse,
         "Xu, Li and Choi (ACL 2022). CC BY-SA 4.0.",

@@ -32,7 +32,7 @@ def _identity(pipeline: Pipeline) -> str:
 
 
 class _Kit(distributed.WorkerPlugin):
-    """All that a worker needs to build the study's pipelines. Dask hands it to each one, also to any that join later."""
+    """All that a worker needs to build the study's pipelines. Dask also hands it to those that join later."""
 
     def __init__(self, pipelines: Mapping[str, Pipeline], registry: Registry) -> None:
         self.name = f"sctg-{uuid.uuid4().hex}"
@@ -92,7 +92,8 @@ def on_cluster(
         client.register_plugin(kit)
 
         def execute(tasks: Iterable[Task]) -> Iterator[tuple[Task, list[Record]]]:
-            waiting, running = iter(tasks), {}
+            waiting = iter(tasks)
+            running: dict[Any, Task] = {}
             while True:
                 room = _TASKS_PER_WORKER * max(2, len(client.nthreads())) - len(running)
                 running |= {

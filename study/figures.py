@@ -183,7 +183,7 @@ def _shares(counts: Any) -> Any:
 def _positions(items: Sequence[Result]) -> Figure:
     figure, panels = _panels(items, 1.8, 0.4, 0.3, 1.5)
     labels = list(dict.fromkeys(label for item in items for label in item["labels"]))
-    bands = {}
+    bands: dict[str, Any] = {}
     for index, (axes, item) in enumerate(zip(panels, items, strict=True)):
         shares = _shares(item["counts"]["positions"])
         edges = np.linspace(0, 1, len(shares) + 1)
@@ -197,7 +197,7 @@ def _positions(items: Sequence[Result]) -> Figure:
         axes.set(xlim=(0, 1), ylim=(0, 1), yticks=[] if index % _ACROSS else [0, 0.5, 1])
         if index >= len(items) - _ACROSS:
             axes.set_xticks([0.1, 0.9], ["start", "end"])
-    figure.legend(list(bands.values())[::-1], list(bands)[::-1], loc="upper right", frameon=False)
+    figure.legend(handles=list(bands.values()), labels=list(bands), loc="upper right", frameon=False, reverse=True)
     return figure
 
 

@@ -17,7 +17,8 @@ _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", 
 
 
 def spec_schema(registry: Registry) -> dict[str, Any]:
-    pipeline, study = _shape(Spec), _shape(StudySpec) | {"required": ["prompts", "pipelines"]}
+    pipeline, study = _shape(Spec), _shape(StudySpec)
+    study["required"] = ["prompts", "pipelines"]
     gridded = {key: {"$ref": f"#/$defs/pipeline/properties/{key}"} for key in pipeline["properties"]}
     gridded["grid"] = _shape(dict[str, list[Any]])
     study["properties"]["base"] = {"$ref": "#/$defs/pipeline"}

@@ -33,7 +33,7 @@ def number(value: float | None, sign: str = "") -> str:
 
 def with_interval(found: Mapping[str, Any] | None, sign: str = "") -> str:
     if not found or found["low"] is None:
-        return number(found and found["value"], sign)
+        return number(found["value"] if found else None, sign)
     return f"{number(found['value'], sign)} [{number(found['low'], sign)}, {number(found['high'], sign)}]"
 
 
@@ -124,9 +124,8 @@ def _csv(results: Results) -> str:
         rows.append(row | {"tokens a second": item["tokens_per_second"], "peak MB": item["peak_megabytes"]})
     header = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
-    csv.writer(text).writerows(
-        map(_inert, cells) for cells in [header, *([row.get(key) for key in header] for row in rows)]
-    )
+    csv.writer(text).writerow(map(_inert, header))
+    csv.writer(text).writerows([_inert(row.get(key)) for key in header] for row in rows)
     return text.getvalue()
 
 

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import psutil
@@ -34,10 +35,7 @@ def perform(task: Task, pipeline: Pipeline) -> list[Record]:
     documents = [from_record(record) for record in task.records]
     if task.metrics:
         chosen = [metric for name in task.metrics for metric in pipeline.metrics if metric.use == name]
-        return [
-            {"items": _isolating(lambda some, metric=metric: measure(metric, some, pipeline.context), documents)}
-            for metric in chosen
-        ]  # type: ignore[misc]
+        return [{"items": _isolating(partial(measure, metric, context=pipeline.context), documents)} for metric in chosen]
     context = pipeline.context
     start = time.perf_counter() - context.loading_seconds
     with _peak_memory() as peak:

@@ -29,7 +29,7 @@ class DecodeLoop:
         layers = context.spec.discriminator.layers(context) if is_read else ()
         if layers and generator.has_own_prompt:
             raise PluginError(
-                f"{generator.use!r} has its own prompt or model, which {context.spec.discriminator.use!r} cannot read. Set `steers = False`"
+                f"{generator.use!r} has its own prompt or model, so it must set `steers = False`"
             )
         self.state = context.decode_state(lm, batch.capacity, layers)
         self.rules = context.cached(("rules", lm.identity, context.device), lambda: TokenRules(lm))

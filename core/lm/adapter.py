@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from sctg.core.errors import InputError
 from sctg.core.weights import load_weights, read_about, save_weights
 
-_SCALE = 2.0
+_SCALE = 2
 
 
 def merge_adapter(module: nn.Module, path: Path) -> None:

@@ -1,6 +1,7 @@
 """Linear layers for decode steps, which are bound by how fast the weights can be read."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -38,7 +39,7 @@ class FastLinear(nn.Module):
         return product.add_(((inputs - self._mean) @ self._shared)[..., None]) if self.is_output else product
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return _ExactBackward.apply(inputs, self) if inputs.requires_grad else self.product(inputs)
+        return _with_gradient(inputs, self) if inputs.requires_grad else self.product(inputs)
 
 
 class _ExactBackward(torch.autograd.Function):
@@ -54,6 +55,9 @@ class _ExactBackward(torch.autograd.Function):
             touched = gradient.flatten(0, -2).any(0).nonzero()[:, 0]
             gradient, weight = gradient[..., touched], weight[touched]
         return gradient @ weight, None
+
+
+_with_gradient: Callable[[Tensor, FastLinear], Tensor] = _ExactBackward.apply
 
 
 class Bf16Linear(FastLinear):

@@ -156,7 +156,7 @@ class Tagger(nn.Module):
         """Logits `[…, labels]` for the label that follows `seen`, `[…, label window]`, latest first."""
         back = torch.arange(self.shape.label_window, device=seen.device)
         summary = self.label_in[back, seen].sum(-2).mul(4).relu()
-        return summary @ self.label_out + 8 * self.label_direct[back, seen].sum(-2)
+        return torch.add(summary @ self.label_out, self.label_direct[back, seen].sum(-2), alpha=8)
 
     def _heads(self, positions: Tensor, codes: Tensor, offsets: Sequence[int]) -> tuple[Tensor, Tensor]:
         """The head for offset d sees only the labels before position + d."""
@@ -176,7 +176,7 @@ class Tagger(nn.Module):
         return ((repeats + self.heads[chosen].transpose(0, 1)) * trust).flatten(2), bias.flatten(1)[:, None]
 
     def read_out(self, pooled: Tensor, counts: Tensor, frame: Frame) -> Tensor:
-        """Logits `[sentences, n, offsets, labels]`, for n pooled prefixes `[sentences, n, width]` of `counts` tokens."""
+        """Logits `[sentences, n, offsets, labels]`, for pooled prefixes `[sentences, n, width]` of `counts` tokens."""
         bias = frame.mix_bias + self.length[(counts // 2).clamp(max=_POSITIONS - 1)]
         hidden = self.drop(torch.baddbmm(bias, self.drop(pooled), frame.mix).relu_())
         return torch.baddbmm(frame.heads_bias, hidden, frame.heads).unflatten(-1, (-1, len(self.shape.labels)))

@@ -27,11 +27,11 @@ _PREFIXES = 4
 class TaggerTrainer(Trainer):
     """The options and the fitting that discriminators and judges have in common."""
 
-    epochs: int = field(default=6, validator=within(1))
+    epochs: int = field(default=8, validator=within(1))
     width: int = field(default=160, validator=within(2, 2048))
-    learning_rate: float = field(default=2e-3, validator=within(0, 1))
-    dropout: float = field(default=0.2, validator=within(0, 0.9))
-    balance: float = field(default=0.25, validator=within(0, 1))
+    learning_rate: float = field(default=1.5e-3, validator=within(0, 1))
+    dropout: float = field(default=0.4, validator=within(0, 0.9))
+    balance: float = field(default=0.2, validator=within(0, 1))
     """A label's loss is weighted by its frequency to the power of minus this."""
     seed: int = 0
 

@@ -7,61 +7,22 @@ from typing import Any
 from sctg.core import english, openers
 
 _DATES = frozenset([*calendar.day_name, *calendar.month_name[1:]]) - {"May", "April", "June", "August"}
-_NEGATIONS = frozenset(
-    [
-        "no",
-        "not",
-        "n't",
-        "never",
-        "none",
-        "nor",
-        "neither",
-        "nobody",
-        "nothing",
-        "nowhere",
-        "without",
-        "cannot",
-        "hardly",
-        "barely",
-        "scarcely",
-    ]
-)
-_AMOUNTS = frozenset(
-    [
-        "percent",
-        "percentage",
-        "cent",
-        "cents",
-        "half",
-        "halves",
-        "quarter",
-        "dozen",
-        "dozens",
-        "tens",
-        "hundreds",
-        "thousands",
-        "millions",
-        "billions",
-        "trillions",
-        "twice",
-        "double",
-        "triple",
-    ]
+_NEGATION_OR_AMOUNT = re.compile(
+    r"no|not|n['’]t|never|none|nor|neither|nobody|nothing|nowhere|without|cannot|hardly|barely|scarcely"
+    r"|%|percent|percentage|cents?|half|halves|quarter|twice|double|triple"
+    r"|(?:dozen|ten|hundred|thousand|million|billion|trillion)s?|.*\d.*"
 )
 
 
 def _is_kept(token: Any) -> bool:
     """A name, an amount or a negation, going by spelling alone."""
-    lower = token.lower_.replace("’", "'")
-    if lower in _NEGATIONS or lower in _AMOUNTS or token.like_num or token.is_currency or token.text == "%":
-        return True
-    if any(character.isdigit() for character in token.text):
+    if token.like_num or token.is_currency or _NEGATION_OR_AMOUNT.fullmatch(token.lower_):
         return True
     if not any(character.isupper() for character in token.text) or token.text in _DATES:
         return False
     is_first = all(before.is_punct for before in token.doc[: token.i])
     following = token.doc[token.i + 1 : token.i + 2].text
-    is_ordinary = token.is_title and lower in openers() and (token.is_stop or not following[:1].isupper())
+    is_ordinary = token.is_title and token.lower_ in openers() and (token.is_stop or not following[:1].isupper())
     return not (is_first and is_ordinary)
 
 

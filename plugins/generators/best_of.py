@@ -88,7 +88,7 @@ class BestOf(Generator):
 
 
 def _gists(context: Context, texts: Sequence[str]) -> Tensor:
-    """`[texts, width]`: sums of centred word embeddings. Tokenizers number frequent tokens first, so those count less."""
+    """`[texts, width]`: sums of centred word embeddings. Low token ids are frequent, and count less."""
     lm: LanguageModel = context.lm
     centre = context.cached(("embedding centre", lm.identity, context.device), lambda: lm.embeddings.mean(0))
     gists = []

@@ -108,7 +108,8 @@ class JudgedMetric(Metric):
         for split in ("test", "validation"):
             if found := about["figures"].get(split):
                 f1 = f"{found['text alone']['micro']:.2f} micro / {found['text alone']['macro']:.2f} macro"
-                return f"{note} with {split} F1 {f1}. It gives {found['agreement']:.0%} of steerable human sentences their corpus label."
+                agreement = f"It gives {found['agreement']:.0%} of steerable human sentences their corpus label."
+                return f"{note} with {split} F1 {f1}. {agreement}"
         return f"{note} that was never scored on held-out text."
 
     def evaluate(self, documents: Sequence[Document], context: Context) -> list[Measure]:

@@ -1,0 +1,59 @@
+"""Whole eight-sentence documents, with prefill, sentence ends and retries. Only the tokens that are kept count."""
+
+import pytest
+import torch
+
+from sctg.core import load_model, load_tokenizer
+
+GPT2 = "openai-community/gpt2"
+DOCUMENT_TOKENS = 200
+FULL = {"structure": {"awareness": "full"}}
+PIPELINES = {
+    "naive": {"generator": "naive"},
+    "dpc": {"generator": {"use": "dpc", "top_k": 200}, **FULL},
+    "hsc": {"generator": "hsc"},
+    "naive + mice": {"generator": "naive", "editor": "mice"},
+    "recommended": {},
+}
+
+
+@pytest.mark.parametrize("batch", [1, 16])
+@pytest.mark.parametrize("name", PIPELINES)
+def test_sctg(per_token, make, prompts, name, batch):
+    pipeline = make(PIPELINES[name])
+    pipeline.generate("Warm-up", pipeline.schema.steerable[:2])
+    chosen = prompts[: 3 if batch == 1 else batch]
+
+    def run():
+        documents = pipeline.generate_all(chosen, batch_size=batch)
+        return sum(len(pipeline.context.lm.sentence_tokens(text, 1)) for item in documents for text in item.texts)
+
+    per_token(batch, name, run, rounds=2 if name in ("naive", "dpc") else 1)
+
+
+@pytest.mark.parametrize("batch", [1, 16])
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_uncontrolled_generate(per_token, prompts, precision, batch):
+    model = load_model("AutoModelForCausalLM", GPT2).to(torch.float32 if precision == "fp32" else torch.bfloat16)
+    tokenizer = load_tokenizer(GPT2)
+    tokenizer.pad_token = tokenizer.eos_token
+    texts = [prompt.headline + "\n\n" for prompt in prompts[:batch]]
+    inputs = tokenizer(texts, padding=True, padding_side="left", return_tensors="pt")
+
+    def run(length=DOCUMENT_TOKENS):
+        model.generate(**inputs, do_sample=True, top_k=20, min_new_tokens=length, max_new_tokens=length)
+        return batch * length
+
+    run(4)
+    per_token(batch, f"generate, {precision}", run)
+
+
+def test_dpc_that_re_encodes_each_candidate(per_token):
+    """The plain reading of the paper: a pass over 100 tokens of context per candidate. Scaled up from 10 of 200."""
+    model, candidates = load_model("AutoModel", GPT2), torch.randint(50_000, [10, 101])
+
+    def run():
+        model(candidates, use_cache=False)
+        return len(candidates) / 200
+
+    per_token(1, "dpc, re-encoding", run, rounds=2)
