@@ -33,7 +33,10 @@ def per_token(benchmark):
     return measure
 
 
-def pytest_terminal_summary(terminalreporter):
+def pytest_terminal_summary(terminalreporter, config):
+    for found in config._benchmarksession.benchmarks:
+        if extra := {key: round(value, 3) for key, value in found.extra_info.items() if key != "ms per token"}:
+            terminalreporter.line(f"{found.name}: {extra}")
     terminalreporter.section("milliseconds per token")
     for (batch, name), rate in sorted(RATES.items()):
         others = [other for other in ("naive", "generate, fp32") if (batch, other) in RATES]

@@ -1,5 +1,8 @@
 """Whole eight-sentence documents, with prefill, sentence ends and retries. Only the tokens that are kept count."""
 
+import time
+
+import psutil
 import pytest
 import torch
 
@@ -57,3 +60,22 @@ def test_dpc_that_re_encodes_each_candidate(per_token):
         return len(candidates) / 200
 
     per_token(1, "dpc, re-encoding", run, rounds=2)
+
+
+@pytest.mark.parametrize("name", ["dpc", "hsc"])
+def test_a_long_plan(benchmark, make, name):
+    """Time per token and resident memory, early in a plan of 80 labels and at its end."""
+    pipeline = make(PIPELINES[name])
+    pipeline.generate("Warm-up", pipeline.schema.steerable[:1])
+    marks = [(time.perf_counter(), 0, 0)]
+
+    def run():
+        for sentence in pipeline.stream("Port closes after crane collapse", (pipeline.schema.steerable * 80)[:80]):
+            tokens = marks[-1][1] + len(pipeline.context.lm.sentence_tokens(sentence.text, 1))
+            marks.append((time.perf_counter(), tokens, psutil.Process().memory_info().rss / 1e6))
+
+    benchmark.pedantic(run)
+    for first, last in (0, 16), (24, 40), (56, 80):
+        (start, before, _), (stop, after, memory) = marks[first], marks[last]
+        benchmark.extra_info[f"ms per token, {first + 1} to {last}"] = 1000 * (stop - start) / (after - before)
+        benchmark.extra_info[f"MB at {last}"] = memory

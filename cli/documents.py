@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sctg.cli.common import InputOption, OutputOption, OverwriteOption, SchemaOption, SpecOption, emit, pipeline_of
+from sctg.core import limits
 from sctg.core.errors import InputError
 
 
@@ -22,7 +23,7 @@ def generate(
     seed: int = 0,
     source: Annotated[Path | None, typer.Option("--input", help="Prompts: JSON Lines or CSV.")] = None,
     output: OutputOption = None,
-    batch_size: Annotated[int, typer.Option(min=1, max=1024)] = 16,
+    batch_size: Annotated[int, typer.Option(min=1, max=limits.BATCH_SIZE)] = 16,
     fill: Annotated[bool, typer.Option("--fill", help="Keep given sentences, and write only the null ones.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Take only the first prompts.")] = None,
     max_sentences: Annotated[int | None, typer.Option(min=1, help="Take only each plan's first labels.")] = None,

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from sctg.core.lm.adapter import save_adapter as save_adapter
     from sctg.core.lm.model import LanguageModel as LanguageModel
     from sctg.core.lm.precision import at_precision as at_precision
+    from sctg.core.lm.precision import is_faithful as is_faithful
     from sctg.core.lm.precision import quickened as quickened
     from sctg.core.lm.state import DecodeState as DecodeState
     from sctg.core.measure import Measure as Measure
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
     from sctg.core.text.words import words as words
     from sctg.core.training import TrainingJob as TrainingJob
     from sctg.core.training import train as train
+    from sctg.core.weights import load_weights as load_weights
     from sctg.core.weights import read_about as read_about
 
 _NAMES = {
@@ -90,7 +92,7 @@ _NAMES = {
     "label_counts": "POSITION_BINS position_bin",
     "lm.adapter": "attach_adapter merge_adapter save_adapter",
     "lm.model": "LanguageModel",
-    "lm.precision": "at_precision quickened",
+    "lm.precision": "at_precision is_faithful quickened",
     "lm.state": "DecodeState",
     "measure": "Measure",
     "authoring.schemas": "new_schema",
@@ -109,7 +111,7 @@ _NAMES = {
     "text.vocabulary": "Vocabulary",
     "text.words": "english words",
     "training": "TrainingJob train",
-    "weights": "read_about",
+    "weights": "load_weights read_about",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from sctg.core.batch import Batch, Sentence
     from sctg.core.context import Context
     from sctg.core.decoding.step import Step
-    from sctg.core.measure import Measure
     from sctg.core.documents import Document
+    from sctg.core.measure import Measure
     from sctg.core.training import TrainingJob
 
 

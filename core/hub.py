@@ -82,7 +82,10 @@ def load_tokenizer(name: str) -> Any:
 
 def load_model(auto_class: str, name: str, **options: Any) -> Any:
     """A frozen fp32 model, through one of transformers' `Auto…` classes."""
-    model = _load(auto_class, name, use_safetensors=True, use_kernels=False, dtype="float32", **options)
+    options |= {"use_safetensors": True, "use_kernels": False, "dtype": "float32", "output_loading_info": True}
+    model, loaded = _load(auto_class, name, **options)
+    if missing := sorted(key for key in loaded["missing_keys"] if not key.startswith("pooler.")):
+        raise InputError(f"model {name!r} is the wrong kind for this use ({auto_class}): it has no {missing[0]}")
     return model.eval().requires_grad_(False)
 
 

@@ -32,6 +32,8 @@ def expect(value: Any, kind: type) -> Any:
     accepted = {float: (int, float), list: (list, tuple)}.get(kind, (kind,))
     if type(value) not in accepted or (kind is float and not abs(value) < 1e300):
         raise ValueError(f"expected {(_WANTED | _WANTED_CONTAINER)[kind]}, not {repr(value)[:60]}")
+    if kind is str and "\0" in value:
+        raise ValueError("the text holds a NUL character")
     return kind(value)
 
 

@@ -150,5 +150,7 @@ class Schema:
             command += ["--out", f"my-{self.name}"] * is_copy
             then = f", then use the schema ./my-{self.name}" if is_copy else ""
             missing = path.relative_to(self.folder)
+            others = [other.parent.name.replace("--", "/") for other in self.folder.glob(f"models/*/{path.name}")]
+            then += f". It has one for {', '.join(sorted(others))}" if others else ""
             raise InputError(f"schema {self.name!r} has no {missing}. Train it with `{shlex.join(command)}`{then}")
         return path

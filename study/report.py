@@ -12,6 +12,16 @@ from sctg.study.pages import render
 from sctg.study.statistics import verdicts
 from sctg.study.tables import tables
 
+_FIGURES = (
+    "accuracy-perplexity",
+    "effect-awareness",
+    "effect-discount",
+    "effect-editing",
+    "positions",
+    "transitions",
+    "confusion",
+)
+REPORT_FILES = ("report.html", *(f"figures/{stem}.svg" for stem in _FIGURES))
 _PROMPTS_SHOWN = 20
 """With more, the page would grow with the study. `documents.jsonl` has them all."""
 

@@ -23,10 +23,10 @@ from sctg.core.storage import digest, file_digest, replacing
 from sctg.core.terminal import progress
 from sctg.core.work import WorkFolder
 from sctg.study.folder import DOCUMENTS, MANIFEST, RESULTS, RunFolder
-from sctg.study.report import write_report
+from sctg.study.report import REPORT_FILES, write_report
 from sctg.study.spec import StudySpec, expand
 from sctg.study.statistics import Tally, results
-from sctg.study.tables import write_tables
+from sctg.study.tables import TABLE_FILES, write_tables
 from sctg.study.tasks import Record, Task, is_failure, perform
 
 Executor = Callable[[Iterable[Task]], Iterator[tuple[Task, list[Record]]]]
@@ -130,10 +130,8 @@ class Study:
     @staticmethod
     def _begin(folder: RunFolder, manifest: Record) -> None:
         """Take down what the last run reported, so that an interrupted run leaves nothing stale. Its work stays."""
-        for pattern in ("results.*", "report.html", DOCUMENTS, "figures/*.svg"):
-            for file in folder.path.glob(pattern):
-                if file.suffix in (".json", ".jsonl", ".csv", ".md", ".tex", ".html", ".svg"):
-                    folder.file(str(file.relative_to(folder.path))).unlink()
+        for name in (RESULTS, DOCUMENTS, *TABLE_FILES, *REPORT_FILES):
+            folder.file(name).unlink(missing_ok=True)
         folder.write(MANIFEST, manifest)
 
     def _here(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, list[Record]]]:

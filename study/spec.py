@@ -32,7 +32,7 @@ class StudySpec:
     even_plans: bool = False
     """Replace each plan by all the steerable labels in a random order, so that they are used equally."""
     seeds: tuple[int, ...] = field(default=(0,), validator=validators.min_len(1))
-    batch_size: int = field(default=BATCH_SIZE, validator=within(1, 1024))
+    batch_size: int = field(default=BATCH_SIZE, validator=within(1, limits.BATCH_SIZE))
     baseline: str | None = None
     """The pipeline that the others are set against. By default, the first."""
 

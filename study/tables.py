@@ -15,6 +15,7 @@ from sctg.core.storage import write_text
 from sctg.study.folder import RunFolder
 
 Results = Mapping[str, Any]
+TABLE_FILES = ("results.csv", "results.md", "results.tex")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
 _LATEX |= {character: "\\" + character for character in "&%$#_{}"}
@@ -107,9 +108,10 @@ def print_table(results: Results) -> None:
 
 def write_tables(folder: RunFolder, results: Results) -> None:
     found = tables(results)
-    write_text(folder.file("results.csv"), _csv(results))
-    write_text(folder.file("results.md"), "\n".join([*map(_markdown, found), *results["notes"], ""]))
-    write_text(folder.file("results.tex"), "\n".join(["% Needs the booktabs package.", *map(_latex, found)]))
+    markdown = "\n".join([*map(_markdown, found), *results["notes"], ""])
+    latex = "\n".join(["% Needs the booktabs package.", *map(_latex, found)])
+    for name, text in zip(TABLE_FILES, (_csv(results), markdown, latex), strict=True):
+        write_text(folder.file(name), text)
 
 
 def _csv(results: Results) -> str:

@@ -35,7 +35,9 @@ def perform(task: Task, pipeline: Pipeline) -> list[Record]:
     documents = [from_record(record) for record in task.records]
     if task.metrics:
         chosen = [metric for name in task.metrics for metric in pipeline.metrics if metric.use == name]
-        return [{"items": _isolating(partial(measure, metric, context=pipeline.context), documents)} for metric in chosen]
+        return [
+            {"items": _isolating(partial(measure, metric, context=pipeline.context), documents)} for metric in chosen
+        ]
     context = pipeline.context
     start = time.perf_counter() - context.loading_seconds
     with _peak_memory() as peak:

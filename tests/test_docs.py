@@ -20,11 +20,17 @@ def blocks(page):
     return BLOCK.findall(page.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES[1:] if any(block[1] == "sh" for block in blocks(page))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES[1:] if any(block[1] == "sh" for block in blocks(page))], ids=lambda page: page.name
+)
 def test_a_pages_commands_run_with_no_warnings(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     site = str(tmp_path / "site")  # what a tutorial installs stays out of the environment
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "PIP_TARGET": site, "PYTHONPATH": site}
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PIP_TARGET": site,
+        "PYTHONPATH": site,
+    }
     for file, language, code in blocks(page):
         if file:
             (tmp_path / file).write_text(code, encoding="utf-8")
@@ -40,7 +46,10 @@ def test_links_and_anchors_exist():
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             path = page.parent / (target or page.name)
             assert path.exists(), (page, target)
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text(encoding="utf-8").lower(), (page, anchor)
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text(encoding="utf-8").lower(), (
+                page,
+                anchor,
+            )
 
 
 def test_the_pipeline_spec_shown_is_valid(tmp_path):

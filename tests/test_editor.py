@@ -72,7 +72,7 @@ def test_whatever_the_infiller_offers_an_edit_keeps_the_guarded_words_and_helps(
         )
     context, editor = world.editing.context, world.editing.spec.editor
 
-    def offer(self, sources, streams):
+    def offer(self, sources, streams, biases):
         return [
             [fills[(number + index) % 4] or "the" for index in range(sum(token in self.sentinels for token in source))]
             for number, source in enumerate(sources)

@@ -117,7 +117,7 @@ def test_case_6_the_repetition_penalty_only_lowers_and_spares_names(make):
     def change(written, word):
         draft = Draft(row, 1, [0], [], row.stream(), tokens=lm.encode(written))
         logits = torch.full([1, len(lm.embeddings)], -5.0)
-        return float(rules.apply(logits, [draft], 2.0, 4, 32)[0, lm.encode(word)[0]]) + 5
+        return float(rules.apply(logits, [draft], pipeline.spec.generator, 32)[0, lm.encode(word)[0]]) + 5
 
     assert change(" The union closed the", " plan") == -2
     assert change(" The union opened a plan in", " Oslo") == 0

@@ -37,7 +37,13 @@ def test_dpc_controls_real_text(real):
 
 
 @pytest.mark.parametrize(
-    "spec", [{"generator": "hsc"}, {"generator": "prompt"}, {"generator": "dpc", "model": {"adapter": False}, "editor": "mice"}], ids=str
+    "spec",
+    [
+        {"generator": "hsc"},
+        {"generator": "prompt"},
+        {"generator": "dpc", "model": {"adapter": False}, "editor": "mice"},
+    ],
+    ids=str,
 )
 def test_each_method_writes_whole_sentences(real, spec):
     assert all(map(is_whole, real(**spec).generate("Port closes", "Main Event, Expectation").sentences))
@@ -46,7 +52,13 @@ def test_each_method_writes_whole_sentences(real, spec):
 def test_the_editor_edits_and_records_it(real):
     plain, edited = (real(generator="naive", editor=editor) for editor in (None, "mice"))
     prompts = plain.prompts(PROMPTS[:4], max_sentences=4)
-    firsts = [(before, after.extra["edits"][0]) for before, after in zip(plain.generate_all(prompts, batch_size=1), edited.generate_all(prompts, batch_size=1), strict=True) if after.extra["edits"]]
+    firsts = [
+        (before, after.extra["edits"][0])
+        for before, after in zip(
+            plain.generate_all(prompts, batch_size=1), edited.generate_all(prompts, batch_size=1), strict=True
+        )
+        if after.extra["edits"]
+    ]
     assert firsts
     assert all(edit["before"] == before.sentences[edit["index"]] != edit["after"] for before, edit in firsts)
 

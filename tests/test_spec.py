@@ -134,3 +134,10 @@ def test_the_published_json_schema_is_current_and_fits_the_examples():
         jsonschema.validate(json.loads(json.dumps(example)), published)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"generator": {"use": "dpc", "topk": 1}}, published)
+
+
+def test_model_folders_are_relative_to_the_spec(tmp_path):
+    (tmp_path / "mine").mkdir()
+    spec = {"model": {"name": "mine", "adapter": False}, "metrics": [{"use": "perplexity", "model": "mine"}]}
+    found = Pipeline(toy.save_json(tmp_path / "spec.json", spec)).spec
+    assert found.model.name == found.metrics[0].model == str(tmp_path / "mine")

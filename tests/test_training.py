@@ -199,3 +199,8 @@ def test_models_load_from_safetensors_only_and_run_no_code_of_their_own(world, t
     with pytest.raises(InputError, match="cannot be loaded"):
         LanguageModel(str(folder))
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_model_of_the_wrong_kind_is_refused_rather_than_given_random_weights(world):
+    with pytest.raises(InputError, match="wrong kind"):
+        LanguageModel(str(world.root / "bert"))

@@ -22,7 +22,7 @@ from sctg.core.storage import digest, new_folder
 from sctg.core.terminal import notice
 from sctg.core.training import TrainingJob
 
-_STRENGTHS = (4.0, 8.0, 16.0)
+_STRENGTHS = (18.0, 36.0, 72.0)
 _TUNING_DOCUMENTS = 16
 _NEAR_ENOUGH = 0.02
 

@@ -24,13 +24,15 @@ class TokenGenerator(Generator):
 
     top_k: int = field(default=200, validator=within(1))
     """How many of the likeliest tokens are candidates."""
-    min_p: float = field(default=0.002, validator=within(0, 1))
+    min_p: float = field(default=0.003, validator=within(0, 1))
     """A candidate must be at least this likely beside the likeliest, so that control cannot force nonsense."""
     sample_from: int = field(default=20, validator=within(1))
     """How many of the best candidates, once rescored, may be drawn."""
     temperature: float = field(default=0.8, validator=within(0, 100))
     repetition_penalty: float = field(default=2.0, validator=within(0, 100))
     """Taken off the log-probability of an ordinary word, for each time that it would repeat a phrase."""
+    anchor: float = field(default=0.0, validator=within(0, 100))
+    """Added to the log-probability of each long word of the headline that the sentence has not used yet."""
     max_tokens: int = field(default=96, validator=within(2))
     """Per sentence. Past half of it, end marks grow likelier."""
     retries: int = field(default=4, validator=within(0, 100))

@@ -28,9 +28,7 @@ class DecodeLoop:
         is_read = generator.steers or (batch.scored and not generator.has_own_prompt)
         layers = context.spec.discriminator.layers(context) if is_read else ()
         if layers and generator.has_own_prompt:
-            raise PluginError(
-                f"{generator.use!r} has its own prompt or model, so it must set `steers = False`"
-            )
+            raise PluginError(f"{generator.use!r} has its own prompt or model, so it must set `steers = False`")
         self.state = context.decode_state(lm, batch.capacity, layers)
         self.rules = context.cached(("rules", lm.identity, context.device), lambda: TokenRules(lm))
         self.limit = min(generator.max_tokens, lm.sentence_room)
@@ -123,7 +121,7 @@ class DecodeLoop:
         generator, drafts = self.generator, step.drafts
         version = step.logits._version
         logits = self._checked(generator.next_logits(step), step.logits, "next_logits")
-        logits = self.rules.apply(logits, drafts, generator.repetition_penalty, generator.retries, self.limit)
+        logits = self.rules.apply(logits, drafts, generator, self.limit)
         best, candidates = top_tokens(logits, min(generator.top_k, logits.shape[1]))
         banned = best < best[:, :1] + (math.log(generator.min_p) if generator.min_p else -1e30)
         logp = best.log_softmax(-1).masked_fill_(banned, -torch.inf)

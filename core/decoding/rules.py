@@ -1,8 +1,11 @@
 """Which tokens may come next, whatever the generator: no junk, no loops, and sentences that start and end well."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -11,6 +14,9 @@ from sctg.core.decoding.step import Draft
 from sctg.core.lm.model import LanguageModel
 from sctg.core.text.clean import is_junk
 from sctg.core.text.sentences import is_boundary, may_end
+
+if TYPE_CHECKING:
+    from sctg.core.decoding.generator import TokenGenerator
 
 _ENDING_SHARE = 0.3
 """A sentence ends at an end mark if the model gives at least this much to tokens that would start another."""
@@ -60,8 +66,8 @@ class TokenRules:
         tail = self._tail(draft)
         return [is_boundary(tail, self.texts[token]) for token in tokens.tolist()]
 
-    def apply(self, logits: Tensor, drafts: Sequence[Draft], penalty: float, retries: int, limit: int) -> Tensor:
-        """New logits `[rows, vocabulary]`, with bans, repetition penalties and the pressure to end."""
+    def apply(self, logits: Tensor, drafts: Sequence[Draft], options: TokenGenerator, limit: int) -> Tensor:
+        """New logits `[rows, vocabulary]`, with bans, penalties, the headline's pull and the pressure to end."""
         logits = logits + self._anywhere
         for row, draft in enumerate(drafts):
             if not draft.tokens:
@@ -69,15 +75,25 @@ class TokenRules:
             elif self.may_end(draft):  # it did not end here, so it must not start another sentence
                 likely = logits[row].topk(min(400, logits.shape[1])).indices
                 logits[row, likely[self._boundaries(draft, likely)]] = -torch.inf
-            if draft.attempt == retries or not draft.tokens:
+            if draft.attempt == options.retries or not draft.tokens:
                 logits[row] += self._unbroken
             if (excess := len(draft.tokens) - limit // 2) > 0:
                 logits[row, self._end_marks] += _END_PRESSURE * excess
+            if options.anchor:
+                logits[row, list(self._anchors(draft).difference(draft.tokens))] += options.anchor
         repeats = [(row, *repeat) for row, draft in enumerate(drafts) for repeat in self._repeats(draft).items()]
-        if repeats and penalty:
+        if repeats:
             rows, tokens, counts = torch.tensor(repeats, device=logits.device).T
-            logits[rows, tokens] -= penalty * counts
+            logits[rows, tokens] -= options.repetition_penalty * counts
         return logits
+
+    def _anchors(self, draft: Draft) -> set[int]:
+        """The first token of each long word of the headline."""
+        if (key := (self, "anchors")) not in draft.memory:
+            words = re.findall(r"[^\W\d]{5,}|\b[A-Z]\w{2,}", draft.row.document.headline)
+            draft.memory[key] = {self.lm.encode(text)[0] for text in [*(f" {word}" for word in words), *words[:1]]}
+        anchors: set[int] = draft.memory[key]
+        return anchors
 
     def _repeats(self, draft: Draft) -> Counter[int]:
         """How often each token would repeat: a trigram of the document, or a long word of this sentence.

@@ -90,6 +90,13 @@ class Step:
         self.require(total.sum(-1).isfinite(), spec.discriminator.use, "a score that is not finite")
         return total
 
+    def ramp(self, tokens: int) -> Tensor:
+        """`[rows, 1]`, rising evenly to 1 over each sentence's first so many tokens.
+
+        One token is most of a short prefix, so full control at the start picks freak openings that derail the topic.
+        """
+        return self.logits.new_tensor([[min(1, (len(draft.tokens) + 1) / tokens)] for draft in self.drafts])
+
     def second_logits(
         self, name: str, lm: LanguageModel | None = None, prompt: Callable[[Row], Sequence[int]] | None = None
     ) -> Tensor:

@@ -1,5 +1,6 @@
 """LoRA adapters: trained with peft, stored small, and merged into the weights at load."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +39,8 @@ def attach_adapter(module: Any, rank: int, start: Path | None = None) -> None:
         peft.set_peft_model_state_dict(module, stored)
 
 
-def save_adapter(module: Any, path: Path, about: dict[str, Any]) -> None:
+def save_adapter(module: Any, path: Path, about: dict[str, Any], more: Mapping[str, Tensor] | None = None) -> None:
     import peft
 
     tensors: dict[str, Tensor] = peft.get_peft_model_state_dict(module, save_embedding_layers=False)
-    save_weights(path, tensors, {**about, "scale": _SCALE})
+    save_weights(path, {**tensors, **(more or {})}, {**about, "scale": _SCALE})

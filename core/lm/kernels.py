@@ -73,7 +73,8 @@ class Int8Linear(FastLinear):
 
     def prepare(self, bias: Tensor, reach: Tensor) -> None:
         spread = (self.weight[:: len(self.weight) // 1024 + 1] - self._shared).abs().amax(0).clamp(min=1e-5)
-        smoothing = (torch.maximum(reach, reach.median()) / spread).sqrt().clamp(min=1e-5)
+        # A channel that was quiet in the samples may not be later, so none counts as quieter than the median.
+        smoothing = (torch.maximum(reach, reach[reach > 0].median().nan_to_num(1)) / spread).sqrt().clamp(min=1e-5)
         levels, steps = torch.empty(self.weight.shape, dtype=torch.int8), torch.empty(len(self.weight))
         for rows in (slice(start, start + _BLOCK) for start in range(0, len(levels), _BLOCK)):
             block = torch.addcmul(-self._shared * smoothing, self.weight[rows], smoothing)

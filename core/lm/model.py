@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -144,6 +144,19 @@ class LanguageModel:
             for hook in hooks:
                 hook.remove()
 
+    @contextmanager
+    def replaying(self, outputs: list[Any], depth: int) -> Iterator[None]:
+        """Record what the first `depth` blocks return or, once `outputs` holds that, return it without running them."""
+        recorded = list(outputs)
+        with ExitStack() as undo:
+            for index, block in enumerate(self.blocks[:depth] if depth else ()):
+                if recorded:
+                    vars(block)["forward"] = lambda *_, output=recorded[index], **__: output
+                    undo.callback(vars(block).pop, "forward")
+                else:
+                    undo.enter_context(block.register_forward_hook(lambda _, __, output: outputs.append(output)))
+            yield
+
     @torch.no_grad()
     def hidden_states(
         self, tokens: Sequence[int], layers: Sequence[int], twin: "LanguageModel | None" = None
@@ -164,8 +177,13 @@ class LanguageModel:
                 found.append(torch.cat(states, -1)[0])
         return torch.cat(found)
 
-    def surprisals(self, sequences: Sequence[Sequence[int]], lasts: Sequence[int]) -> list[Tensor]:
-        """−log p of the last so many tokens of each sequence, in one uncached pass that gradients can follow."""
+    def surprisals(
+        self, sequences: Sequence[Sequence[int]], lasts: Sequence[int], biases: Tensor | None = None
+    ) -> list[Tensor]:
+        """−log p of the last so many tokens of each sequence, in one uncached pass that gradients can follow.
+
+        `biases`, `[sequences, vocabulary]`, are added to the logits.
+        """
         rows = [torch.tensor(sequence) for sequence in sequences]
         ids = nn.utils.rnn.pad_sequence(rows, batch_first=True).to(self.device)
         to_end = torch.tensor([len(row) for row in rows])[:, None] - torch.arange(1, ids.shape[1])
@@ -173,6 +191,8 @@ class LanguageModel:
         output_layer = self.module.get_output_embeddings()
         with output_layer.register_forward_pre_hook(lambda _, inputs: inputs[0][wanted][None]):
             logits = self.module(input_ids=ids[:, :-1], use_cache=False).logits[0]
+        if biases is not None:
+            logits = logits + biases[wanted.nonzero()[:, 0]]
         return list(nn.functional.cross_entropy(logits, ids[:, 1:][wanted], reduction="none").split(list(lasts)))
 
     def sentence_surprisals(self, headline: str, sentences: Sequence[str]) -> list[Tensor]:

@@ -1,11 +1,12 @@
 """The fastest precision that this machine runs faithfully.
 
-Only decoding runs below fp32. A document's opening, labelling, metrics and training use the exact weights.
+Only decoding runs below fp32. A document's first token, labelling, metrics and training use the exact weights.
 """
 
 import copy
 import json
 import platform
+import re
 from collections.abc import Callable
 from itertools import chain
 from typing import Any, TypeVar
@@ -21,7 +22,7 @@ from sctg.core.storage import cache_folder, digest, write_json
 KL_LIMIT = 0.02
 """The most mean KL from fp32, in nats per token, that a precision may cost."""
 
-CALIBRATION_TEXT = (
+_CALIBRATION_TEXT = (
     "Ferry strike strands thousands\n\nAbout 4,200 passengers were stuck in Marseille on Tuesday after crews walked "
     'out over pay, the company said. "We didn\'t want this, but nobody listened," said Ana Ruiz, 47, a union leader. '
     "Shares fell 3.5 percent to $18.20, their lowest since March 2009. Why does it matter? Analysts expect the U.S. "
@@ -43,12 +44,15 @@ M = TypeVar("M", bound=nn.Module)
 
 def _supported(precision: str, device: torch.device) -> bool:
     if precision == "int8":
-        return device.type == "cpu" and torch.backends.quantized.engine in ("x86", "fbgemm")
+        has_kernels = hasattr(torch, "_make_per_channel_quantized_tensor") and hasattr(
+            torch.ops.quantized, "linear_dynamic"
+        )
+        return device.type == "cpu" and has_kernels and torch.backends.quantized.engine in ("x86", "fbgemm")
     return device.type == "cpu" or torch.cuda.is_bf16_supported()
 
 
-def quickened(module: M, precision: str, calibrate: Callable[[], object], within: tuple[str, ...] = ("",)) -> M:
-    """A twin of the module that shares its weights, with the linear layers under `within` at this precision.
+def quickened(module: M, precision: str, calibrate: Callable[[], object], exact: str = "") -> M:
+    """A twin of the module, sharing its weights, with its linear layers at this precision but those that match `exact`.
 
     `calibrate` runs the module on typical input, so that each layer's range can be measured.
     """
@@ -59,7 +63,7 @@ def quickened(module: M, precision: str, calibrate: Callable[[], object], within
     layers: dict[str, Any] = {
         name: layer
         for name, layer in module.named_modules()
-        if type(layer) in (nn.Linear, Conv1D) and name.startswith(within)
+        if type(layer) in (nn.Linear, Conv1D) and not re.fullmatch(exact, name)
     }
     samples: dict[nn.Module, Tensor] = {}
 
@@ -88,7 +92,7 @@ def at_precision(lm: LanguageModel, precision: str) -> LanguageModel:
     if precision not in lm.twins:
         if not _supported(precision, lm.device):
             raise InputError(f"model.precision: this machine's {lm.device.type} cannot run {precision}. Use 'auto'")
-        ids = torch.tensor([[lm.start_token, *lm.encode(CALIBRATION_TEXT)][: lm.context]], device=lm.device)
+        ids = torch.tensor([[lm.start_token, *lm.encode(_CALIBRATION_TEXT)][: lm.context]], device=lm.device)
         lm.twins[precision] = lm.twin(
             quickened(lm.module, precision, lambda: lm.module(input_ids=ids, use_cache=False, logits_to_keep=64))
         )
@@ -102,9 +106,16 @@ def divergence(lm: LanguageModel, precision: str, tokens: list[int]) -> float:
         start = lm.module(input_ids=ids[:, :1], use_cache=True).cache
         exact = lm.module(input_ids=ids[:, 1:], cache=copy.deepcopy(start)).logits[0]
         found = at_precision(lm, precision).module(input_ids=ids[:, 1:], cache=start).logits[0]
-    return float(
-        nn.functional.kl_div(found.log_softmax(-1), exact.log_softmax(-1), log_target=True, reduction="batchmean")
-    )
+    return _mean_kl(exact, found)
+
+
+def _mean_kl(exact: Tensor, found: Tensor) -> float:
+    return float((exact.softmax(-1) * (exact.log_softmax(-1) - found.log_softmax(-1))).sum(-1).mean())
+
+
+def is_faithful(exact: Tensor, found: Tensor) -> bool:
+    """Whether logits at a lower precision are within `KL_LIMIT` of the exact ones."""
+    return _mean_kl(exact, found) <= KL_LIMIT
 
 
 def _probed(lm: LanguageModel, precision: str) -> float:

@@ -29,6 +29,9 @@ class DecodeState:
         """Every row that it holds."""
         self._tokens: dict[Hashable, list[int]] = {}
         self._logits: Tensor | None = None
+        self._depth = 0
+        self._below: list[Any] = []
+        """The last step's outputs from the `_depth` blocks below those that `perturbed` changes."""
         self.last_hidden = self._hidden[:0, 0]
         """`[rows, layers · width]`, after the last step."""
         self.rows: list[Any] = []
@@ -70,7 +73,8 @@ class DecodeState:
     def step(self, tokens: Sequence[int]) -> Tensor:
         """Append one token to each of `rows` in one pass, and return the next logits."""
         held = [self._tokens[key] for key in self.rows]
-        with torch.no_grad():
+        self._below = []
+        with torch.no_grad(), self._stepper.replaying(self._below, self._depth):
             logits, self.last_hidden = self._run(
                 self._stepper, 0, [[token] for token in tokens], [len(row) for row in held]
             )
@@ -88,6 +92,8 @@ class DecodeState:
             self._tokens[key] = []
         if self._tokens[key] != tokens:
             self.rewind(key, self.shared(key, tokens))
+            if tokens and not self._tokens[key] and self._stepper is not self.lm:
+                self._extend(key, tokens[:1], logits=False)
             if new := tokens[len(self._tokens[key]) :]:
                 self._extend(key, new, logits=False)
 
@@ -158,9 +164,11 @@ class DecodeState:
         Returns logits `[rows, vocabulary]` and hidden states `[rows, layers · width]`.
         """
         held = [self._tokens[key] for key in self.rows]
-        logits, hidden = self._run(
-            self._stepper, 0, [row[-1:] for row in held], [len(row) - 1 for row in held], changes=changes
-        )
+        if self._depth != min(changes):
+            self._depth, self._below = min(changes), []
+        tokens, starts = [row[-1:] for row in held], [len(row) - 1 for row in held]
+        with self._stepper.replaying(self._below, self._depth):
+            logits, hidden = self._run(self._stepper, 0, tokens, starts, changes=changes)
         return logits[:, 0], hidden
 
     def _run(

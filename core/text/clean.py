@@ -10,6 +10,7 @@ _DATELINE = re.compile(
 )
 _JUNK = re.compile(
     r"https?:|www\.|\w@\w|pic\.twitter|[|©•►■<>{}^_*#\\]|\.\.\.|…|\bREUTERS\b|\(Reuters\)|\(AP\)|\(CNN\)|\(Xinhua\)"
+    r'|[:"] \d\d?\.$'  # the start of a numbered list
     r"|\b(?:ADVERTISE|Advertisement|SPONSORED|RELATED|READ|WATCH|UPDATE|PHOTO|VIDEO|MORE)"
     r"|^(?:By [A-Z]\w+ [A-Z]|(?:Photo|Image|Video|Read|Watch|Related|Source|Update|Editor's [Nn]ote)\b[^ ]*(?: \w+)?:)"
     r"|(?i:\b(?:click here|getty images|ap photo|file photo|image (?:caption|copyright)|(?:hide|toggle) caption"

@@ -2,9 +2,12 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
 
 from sctg.core import ANY, Document, InputError, TrainingJob, cleaned
 from sctg.plugins.discriminators.sequential import Sequential
@@ -47,6 +50,20 @@ def clear_examples(
         clearest = sorted(found, key=lambda entry: -entry[0])[: int(len(found) * _CLEAREST_SHARE) + 1]
         examples += [entry[1:] for entry in islice(cycle(clearest), int(count * len(found) ** 0.5 / total) + 1)]
     return stream.sample(examples, len(examples))
+
+
+def label_cues(job: TrainingJob, encode: Callable[[str], list[int]], size: int, shrink: float) -> dict[str, Tensor]:
+    """Per label, `[vocabulary]`: log(how often each token occurs under it / how often it would by chance).
+
+    `shrink` is added to both counts, so that a rare token says little.
+    """
+    tokens: dict[str, list[int]] = {label: [] for label in job.context.schema.steerable}
+    for document in job.labelled:
+        for label, text in zip(document.labels, document.texts, strict=True):
+            tokens.get(label, []).extend(encode(text))
+    counts = torch.stack([torch.tensor(some, dtype=torch.long).bincount(minlength=size) for some in tokens.values()])
+    expected = counts.sum(1, keepdim=True) / counts.sum() * counts.sum(0)
+    return dict(zip(tokens, ((counts + shrink) / (expected + shrink)).log(), strict=True))
 
 
 def length_batches(examples: Sequence[T], size: int, stream: random.Random) -> list[list[T]]:

@@ -8,7 +8,7 @@ import torch
 from attrs import field, frozen
 
 from sctg.core import Context, ModelName, Trainer, TrainingJob, attach_adapter, fit, model_digest, save_adapter, within
-from sctg.plugins.discriminators.examples import clear_examples, length_batches, sentence_discriminator
+from sctg.plugins.discriminators.examples import clear_examples, label_cues, length_batches, sentence_discriminator
 from sctg.plugins.editors.infiller import INFILLER_FILE, Infiller
 from sctg.plugins.editors.masking import by_saliency, merged, widened
 from sctg.plugins.editors.protection import editable_words
@@ -21,7 +21,7 @@ class InfillerTrainer(Trainer):
     """Train T5 to restore, given the label, the words that the sentence-only discriminator leans on most."""
 
     backbone: ModelName = ModelName("google-t5/t5-small")
-    examples: int = field(default=8000, validator=within(1))
+    examples: int = field(default=7000, validator=within(1))
     rank: int = field(default=8, validator=within(1, 256))
     learning_rate: float = field(default=2e-3, validator=within(0, 1))
     seed: int = 0
@@ -60,5 +60,7 @@ class InfillerTrainer(Trainer):
             steps=len(batches),
             learning_rate=self.learning_rate,
         )
-        save_adapter(infiller.module, self.output(job.context), {"backbone": self.backbone})
+        cues = label_cues(job, infiller.encode, infiller.module.config.vocab_size, shrink=10)
+        more = {f"cues.{label}": row for label, row in cues.items()}
+        save_adapter(infiller.module, self.output(job.context), {"backbone": self.backbone}, more)
         return {"examples": len(examples)}

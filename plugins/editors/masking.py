@@ -30,10 +30,21 @@ def widened(text: str, chosen: Sequence[Span], words: Sequence[Span]) -> list[Sp
     return merged(text, list({*chosen, *(word for word in words if word[1] + 1 in starts and text[word[1]] == " ")}))
 
 
+def closing_gap(text: str) -> list[Span]:
+    """An empty span before the full stop, where a time or a source can be added."""
+    return (
+        [(len(text) - 1, len(text) - 1)]
+        if text.endswith(".") and text[-2:-1].isalnum() and "." not in text[-4:-1]
+        else []
+    )
+
+
 def splice(text: str, spans: Sequence[Span], fills: Sequence[str]) -> str:
     """The text with each span replaced by its fill. All else stays as it was, character for character."""
     for (start, end), fill in reversed(list(zip(spans, fills, strict=True))):
-        if text[start].isupper() and not any(character.isalnum() for character in text[:start]):
+        if text[start:end][:1].isupper() and not any(character.isalnum() for character in text[:start]):
             fill = fill[:1].upper() + fill[1:]
+        if start == end and fill[:1].isalnum():
+            fill = f" {fill}"
         text = text[:start] + fill + text[end:]
     return text

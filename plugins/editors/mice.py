@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+import torch
 from attrs import Factory, evolve, field, frozen
 
 from sctg.core import (
@@ -21,7 +22,7 @@ from sctg.core import (
 )
 from sctg.plugins.discriminators.sequential import Sequential
 from sctg.plugins.editors.infiller import INFILLER_FILE, Infiller
-from sctg.plugins.editors.masking import Span, by_saliency, merged, splice, widened
+from sctg.plugins.editors.masking import Span, by_saliency, closing_gap, splice, widened
 from sctg.plugins.editors.protection import editable_words, kept_words
 
 _LONGEST = 600
@@ -35,13 +36,15 @@ class Mice(Editor):
     discriminator: Discriminator = Factory(lambda: Sequential("sentence"))
     """It should read the sentence alone, so that gradients and gains are this sentence's."""
     candidates: int = field(default=10, validator=within(1, 1000))
+    guidance: float = field(default=6.0, validator=within(0, 100))
+    """How hard the infiller is pushed towards words that are typical of the label."""
     finalists: int = field(default=2, validator=within(1, 1000))
     """How many of the candidates, best for the label first, have their perplexity measured."""
     enough: float = field(default=0.5, validator=within(0, 1))
     """A sentence whose label is already this probable is left alone."""
-    min_gain: float = field(default=0.1, validator=within(0, 1))
+    min_gain: float = field(default=0.05, validator=within(0, 1))
     """How much the label's probability must rise."""
-    fluency_weight: float = field(default=0.1, validator=within(0, 1000))
+    fluency_weight: float = field(default=0.06, validator=within(0, 1000))
     """The gain in log p(label) that one more nat of surprise in the document must pay for."""
     protect: Literal["spelling", "en_core_web_sm"] = "spelling"
     """`en_core_web_sm` adds the paper's rule by part of speech and entity, and must be installed."""
@@ -75,12 +78,8 @@ class Mice(Editor):
             self.discriminator.saliency(text, sentence.row.label, context) if len(plain(text)) == len(text) else []
         )
         words = by_saliency(editable_words(text, self.protect != "spelling"), saliency)
-        choices = [
-            widened(text, words[:1], words),
-            widened(text, words[1:2], words),
-            merged(text, words[:3]),
-            widened(text, words[:3], words),
-        ]
+        choices = [widened(text, words[:count], words) for count in (1, 3)]
+        choices.append(widened(text, words[1:2], words) + closing_gap(text))
         choices = list(filter(None, choices))
         return [choices[index % len(choices)] for index in range(self.candidates)] if choices else []
 
@@ -99,8 +98,11 @@ class Mice(Editor):
             lambda: Infiller(read_about(path)["backbone"], path, context.device).quicken(precision),
         )
         sources = [infiller.source(item.row.label, item.text, spans) for item, spans, _ in tasks]
+        biases = self.guidance * torch.stack([infiller.cues[item.row.label] for item, _, _ in tasks])
         proposals: dict[Sentence, list[str]] = {item: [] for item in sentences}
-        for (item, spans, _), fills in zip(tasks, infiller.sample(sources, [task[2] for task in tasks]), strict=True):
+        for (item, spans, _), fills in zip(
+            tasks, infiller.sample(sources, [task[2] for task in tasks], biases), strict=True
+        ):
             text = item.text if fills is None else splice(item.text, spans, fills)
             if (
                 text not in (item.text, *proposals[item])

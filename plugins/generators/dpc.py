@@ -10,8 +10,10 @@ from sctg.core import Step, TokenGenerator, within
 class DPC(TokenGenerator):
     """Sample by log p(token) + strength · Σ_d b^|d| · log p(label k + d | the text with that token)."""
 
-    strength: float = field(default=8.0, validator=within(0, 1000))
+    strength: float = field(default=72.0, validator=within(0, 1000))
     """0 is `naive`. The paper's α is strength / (1 + strength)."""
+    ramp: int = field(default=8, validator=within(1))
+    """Tokens over which the strength rises in each sentence. 1 is the paper's constant strength."""
 
     def rescore(self, step: Step, candidates: Tensor, logp: Tensor) -> Tensor:
-        return logp + self.strength * step.score(candidates)
+        return logp + self.strength * step.ramp(self.ramp) * step.score(candidates)

@@ -10,6 +10,9 @@ from torch import Tensor
 
 from sctg.core import Context, InputError, Step, TokenGenerator, within
 
+_FAINT = 0.002
+"""A gradient fainter than this says little about the label, and is not scaled up to a full step."""
+
 
 @frozen
 class HSC(TokenGenerator):
@@ -17,16 +20,20 @@ class HSC(TokenGenerator):
 
     steps: int = field(default=1, validator=within(0, 1000))
     """Gradient steps per token. The paper takes 40."""
-    step_size: float = field(default=8.0, validator=within(0, 1000))
+    step_size: float = field(default=100.0, validator=within(0, 1000))
     """The length of all the steps together, so that more steps are finer ones."""
-    kl_weight: float = field(default=0.05, validator=within(0, 1000))
-    """The cost of moving away from the plain distribution. It acts from the second step."""
-    layers: int = field(default=3, validator=within(1))
+    strength: float = field(default=50.0, validator=within(0, 1000))
+    """The weight of the discriminator's score."""
+    ramp: int = field(default=8, validator=within(1))
+    """Tokens over which the strength rises in each sentence."""
+    kl_weight: float = field(default=1.0, validator=within(0, 1000))
+    """The cost of moving away from the plain distribution."""
+    layers: int = field(default=1, validator=within(1))
     """How many of the top layers change."""
-    window: int = field(default=8, validator=within(1, 1024))
+    window: int = field(default=32, validator=within(1, 1024))
     """How many of the latest positions change."""
-    fusion: float = field(default=0.9, validator=within(0, 1))
-    """The perturbed logits' share in the mix with the plain ones."""
+    fusion: float = field(default=1.0, validator=within(0, 1))
+    """The most share that the perturbed logits may have in the mix with the plain ones."""
 
     def needs(self, context: Context) -> Sequence[Path | str]:
         discriminator = context.spec.discriminator
@@ -43,21 +50,24 @@ class HSC(TokenGenerator):
         changes = step.state.no_changes(range(depth - self.layers, depth), self.window)
         parts = list(chain(*changes.values()))
         plain, candidates = step.logits.topk(min(self.top_k, step.logits.shape[1]))
-        plain = plain.log_softmax(-1)
+        plain, strength = plain.log_softmax(-1), self.strength * step.ramp(self.ramp)
         for _ in range(self.steps):
             with torch.enable_grad():
                 logits, hidden = step.state.perturbed(changes)
                 logp = logits.gather(1, candidates).log_softmax(-1)
-                drift = self.kl_weight * (logp - plain)
-                # −E[log p(labels | token)] + λ · KL(perturbed ‖ plain), over the perturbed next-token distribution
-                loss = (logp.exp() * (drift - step.score(candidates, hidden))).sum()
-                gradients = torch.autograd.grad(loss, parts)
+                # log p(labels) with the next token summed out, less the KL term
+                gain = (logp + strength * step.score(candidates, hidden)).logsumexp(-1) - self._drift(logp, plain)
+                gradients = torch.autograd.grad(gain.sum(), parts)
             norms = torch.stack([gradient.flatten(1).square().sum(1) for gradient in gradients]).sum(0).sqrt()
             lengths = self.step_size / self.steps / (norms + _FAINT)
             for part, gradient in zip(parts, gradients, strict=True):
-                part -= lengths[:, None, None, None] * gradient
-        return torch.lerp(step.logits, step.state.perturbed(changes)[0], self.fusion)
+                part += lengths[:, None, None, None] * gradient
+        logits, _ = step.state.perturbed(changes)
+        # No one step length suits every token, so each row mixes in as much of the change as pays for its KL.
+        shares = torch.linspace(0, self.fusion, 9, device=logits.device)
+        mixes = torch.lerp(plain, logits.gather(1, candidates), shares[:, None, None]).log_softmax(-1)
+        gains = (mixes.exp() * strength * step.score(candidates)).sum(-1) - self._drift(mixes, plain)
+        return torch.lerp(step.logits, logits, shares[gains.argmax(0), None])
 
-
-_FAINT = 0.002
-"""A gradient fainter than this says little about the label, and is not scaled up to a full step."""
+    def _drift(self, logp: Tensor, plain: Tensor) -> Tensor:
+        return self.kl_weight * (logp.exp() * (logp - plain)).sum(-1)

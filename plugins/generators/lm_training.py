@@ -26,18 +26,6 @@ from sctg.core import (
 )
 
 
-def fit_adapter(
-    lm: LanguageModel, batches: Sequence[Sequence[tuple[list[int], int]]], name: str, identity: str, rate: float
-) -> None:
-    """Train the attached adapter on batches of (tokens, how many of the last ones to predict)."""
-
-    def loss_at(step: int) -> torch.Tensor:
-        sequences, lasts = zip(*batches[step], strict=True)
-        return torch.cat(lm.surprisals(sequences, lasts)).mean()
-
-    fit(lm.module, loss_at, name=name, identity=identity, steps=len(batches), learning_rate=rate)
-
-
 @frozen
 class AdapterTrainer(Trainer):
     """Train a LoRA adapter on the openings of documents, then the discriminator that matches it."""
@@ -68,7 +56,13 @@ class AdapterTrainer(Trainer):
         torch.manual_seed(self.seed)
         attach_adapter(lm.module, self.rank)
         batches = [examples[start : start + 2] for start in range(0, len(examples), 2)]
-        fit_adapter(lm, batches, "adapter", job.identity(self, lm.identity), self.learning_rate)
+
+        def loss_at(step: int) -> torch.Tensor:
+            sequences, lasts = zip(*batches[step], strict=True)
+            return torch.cat(lm.surprisals(sequences, lasts)).mean()
+
+        identity = job.identity(self, lm.identity)
+        fit(lm.module, loss_at, name="adapter", identity=identity, steps=len(batches), learning_rate=self.learning_rate)
         figures |= {"validation perplexity after": _perplexity(lm, held_out)} if held_out else {}
         save_adapter(lm.module, self.output(job.context), {"model": lm.name, "figures": figures})
         if self.discriminator:

@@ -7,9 +7,8 @@ from typing import Any
 import torch
 from attrs import field, frozen
 
-from sctg.core import ANY, Context, LanguageModel, Trainer, TrainingJob, attach_adapter, save_adapter, within
-from sctg.plugins.discriminators.examples import clear_examples, length_batches, sentence_discriminator
-from sctg.plugins.generators.lm_training import fit_adapter
+from sctg.core import ANY, Context, LanguageModel, Trainer, TrainingJob, attach_adapter, fit, save_adapter, within
+from sctg.plugins.discriminators.examples import clear_examples, label_cues, length_batches, sentence_discriminator
 from sctg.plugins.generators.prompt import PROMPT_FILE, template
 
 _TEMPLATES = range(1), range(-3, 1), range(-3, 4)
@@ -22,7 +21,12 @@ _BATCH = 4
 class PromptTrainer(Trainer):
     """Train one adapter on all three templates, going on from the schema's adapter if there is one."""
 
-    examples: int = field(default=3000, validator=within(1))
+    examples: int = field(default=1400, validator=within(1))
+    emphasis: float = field(default=3.0, validator=within(0, 100))
+    """Each label's typical words are handicapped this much in training, so the model learns to favour them by as much.
+
+    At 0 the labels explain so little of the loss that a short training ignores them.
+    """
     rank: int = field(default=8, validator=within(1, 256))
     """When going on from an adapter, that one's rank holds."""
     learning_rate: float = field(default=1.5e-3, validator=within(0, 1))
@@ -39,10 +43,19 @@ class PromptTrainer(Trainer):
             plan = [ANY if stream.random() < _FREE_SHARE else label for label in document.labels]
             prompt = template(lm, document.headline, plan, document.texts[:index], stream.choice(_TEMPLATES))
             target = lm.sentence_tokens(document.texts[index], index)[: lm.sentence_room]
-            examples.append((prompt + target, len(target)))
+            examples.append((prompt + target, len(target), plan[index]))
         torch.manual_seed(self.seed)
         attach_adapter(lm.module, self.rank, context.adapter)
         identity = job.identity(self, context.lm.identity, examples[:100])
-        fit_adapter(lm, length_batches(examples, _BATCH, stream), "prompt", identity, self.learning_rate)
+        batches = length_batches(examples, _BATCH, stream)
+        cues = label_cues(job, lambda text: lm.sentence_tokens(text, 1), len(lm.embeddings), shrink=30)
+        cues[ANY] = torch.zeros(len(lm.embeddings))
+
+        def loss_at(step: int) -> torch.Tensor:
+            sequences, lasts, labels = zip(*batches[step], strict=True)
+            handicaps = -self.emphasis * torch.stack([cues[label] for label in labels]).to(lm.device)
+            return torch.cat(lm.surprisals(sequences, lasts, handicaps)).mean()
+
+        fit(lm.module, loss_at, name="prompt", identity=identity, steps=len(batches), learning_rate=self.learning_rate)
         save_adapter(lm.module, self.output(context), {})
         return {"examples": len(examples)}
