@@ -1,3 +1,4 @@
+import gc
 from typing import ClassVar
 
 import pytest
@@ -5,7 +6,7 @@ import torch
 import toy
 from attrs import evolve, frozen
 
-from sctg.core import Batch, Document, Editor, InputError, PluginError, Row, TokenGenerator
+from sctg.core import Batch, DecodeState, Document, Editor, InputError, PluginError, Row, TokenGenerator
 from sctg.core.decoding.step import Draft
 from sctg.plugins.generators.prompt import template
 
@@ -221,3 +222,15 @@ def test_a_second_pass_follows_the_same_rows(make):
             return step.second_logits("twin")
 
     assert texts(make(generator=Twin())) == texts(make(generator="naive"))
+
+
+@pytest.mark.parametrize("generator", ["dpc", "hsc", "best-of"])
+def test_a_finished_batch_frees_its_caches_at_once(make, generator):
+    pipeline = make(generator=generator, editor="mice")
+    gc.collect()
+    gc.disable()
+    try:
+        pipeline.generate_all(PROMPTS[:2])
+        assert not [item for item in gc.get_objects() if type(item) in (DecodeState, Row)]
+    finally:
+        gc.enable()

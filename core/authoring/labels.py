@@ -36,7 +36,7 @@ def choose_labels(documents: Sequence[Document], file: Path | None, unsteerable:
     dropped = set(map(name_key, unsteerable))
     labels = tuple(evolve(label, steerable=False) if name_key(label.name) in dropped else label for label in labels)
     if sum(label.steerable for label in labels) < 2 or len(labels) > _MOST_LABELS:
-        raise InputError(f"found {len(labels)} labels; a schema takes 2 to {_MOST_LABELS}, with at least 2 steerable")
+        raise InputError(f"found {len(labels)} labels; a schema takes 2 to {_MOST_LABELS}, 2 of them steerable")
     return labels
 
 

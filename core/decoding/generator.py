@@ -69,4 +69,4 @@ class TokenGenerator(Generator):
         if key not in batch.memory:
             batch.memory[key] = DecodeLoop(self, batch)
         loop: DecodeLoop = batch.memory[key]
-        return loop.run()
+        return loop.run(batch)

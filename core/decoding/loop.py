@@ -22,8 +22,9 @@ class DecodeLoop:
     """Lives as long as its batch. Each `run` goes on from where the last one stopped."""
 
     def __init__(self, generator: TokenGenerator, batch: Batch) -> None:
-        self.generator, self.batch = generator, batch
-        context = batch.context
+        # It keeps no hold on the batch that holds it, so that its cache is freed the moment the batch is done.
+        self.generator = generator
+        self.context = context = batch.context
         self.lm = lm = generator.language_model(context)
         is_read = generator.steers or (batch.scored and not generator.has_own_prompt)
         layers = context.spec.discriminator.layers(context) if is_read else ()
@@ -36,15 +37,15 @@ class DecodeLoop:
         self._passages: dict[Row, list[Passage]] = {}
 
     @torch.no_grad()
-    def run(self) -> list[Sentence]:
+    def run(self, batch: Batch) -> list[Sentence]:
         """Step all rows together until a sentence ends."""
         self._drafts = {row: draft for row, draft in self._drafts.items() if not row.done}
         self._passages = {row: read for row, read in self._passages.items() if not row.done}
         self.state.keep(self._drafts)
-        for row in self.batch.rows:
+        for row in batch.rows:
             if row not in self._drafts or self._drafts[row].position != row.position:
                 self._drafts[row] = self._begin(row)
-        rows = self.state.arrange(self.batch.rows)
+        rows = self.state.arrange(batch.rows)
         while True:
             drafts = [self._drafts[row] for row in rows]
             logits = self.state.sync({draft.row: draft.prompt + draft.tokens for draft in drafts})
@@ -52,12 +53,12 @@ class DecodeLoop:
                 (draft, stop) for draft, row in zip(drafts, logits, strict=True) if (stop := self._stop(draft, row))
             ]
             if not stops:
-                self._choose(Step(self.batch, self.state, drafts, logits))
+                self._choose(Step(batch, self.state, drafts, logits))
             elif sentences := [sentence for draft, stop in stops if (sentence := self._finish(draft, stop))]:
                 return sentences
 
     def _begin(self, row: Row) -> Draft:
-        prompt = list(self.generator.prompt(row, self.batch.context))
+        prompt = list(self.generator.prompt(row, self.context))
         if not 0 < len(prompt) <= self.lm.context - self.limit:
             raise PluginError(
                 f"{self.generator.use!r} gave a prompt of {len(prompt)} tokens; 1 to {self.lm.context - self.limit} fit"

@@ -66,10 +66,10 @@ class CandidateScorer:
 
     def _stack(self, step: Step) -> None:
         for draft in step.drafts:
-            if self not in draft.memory:
-                draft.memory[self] = self._start(draft, step.context.schema.codes(draft.row.plan))
+            if _Prefix not in draft.memory:
+                draft.memory[_Prefix] = self._start(draft, step.context.schema.codes(draft.row.plan))
         self._drafts = list(step.drafts)
-        self._prefixes: list[_Prefix] = [draft.memory[self] for draft in step.drafts]
+        self._prefixes: list[_Prefix] = [draft.memory[_Prefix] for draft in step.drafts]
         self._frame = Frame(*map(torch.cat, zip(*(prefix.frame for prefix in self._prefixes), strict=True)))
         self._echoes = torch.stack([prefix.echoes for prefix in self._prefixes])
         self._targets = torch.stack([prefix.targets for prefix in self._prefixes])[..., None, None]

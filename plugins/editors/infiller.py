@@ -104,7 +104,7 @@ class Infiller:
     def sample(
         self, sources: Sequence[list[int]], streams: Sequence[random.Random], biases: Tensor
     ) -> list[list[str] | None]:
-        """Fills for each source, with `biases` `[sources, vocabulary]` on the logits. Equal sources are encoded once."""
+        """Fills for each source, with `biases` `[sources, vocabulary]` on the logits. Equal ones share an encoding."""
         biases = biases + self._allowed
         distinct = {source: index for index, source in enumerate(dict.fromkeys(map(tuple, sources)))}
         copies = [distinct[tuple(source)] for source in sources]
