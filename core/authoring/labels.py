@@ -64,4 +64,4 @@ def corpus_warnings(labels: Sequence[Label], splits: Mapping[str, Sequence[Docum
             item for item in documents if 2 * sum(name_key(text) in seen for text in item.texts) >= len(item.texts)
         ]
         if leaks and split != "training":
-            yield f"{len(leaks)} {split} documents repeat training text, which flatters F1. The first is {leaks[0].place}"
+            yield f"{len(leaks)} {split} documents repeat training text and flatter F1, first {leaks[0].place}"
