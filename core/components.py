@@ -56,6 +56,8 @@ class Generator(Component):
 
     steers: ClassVar[bool] = False
     """Whether it uses the pipeline's discriminator."""
+    prefers_local: ClassVar[bool] = False
+    """Whether its awareness is `local` when the spec names none."""
     copies_text: ClassVar[bool] = False
     """Whether it needs the prompts' own sentences."""
 

@@ -115,10 +115,11 @@ def load_spec(
         recommended = {key: value for key, value in recommended.items() if key not in ("generator", "editor")}
     data = merge(recommended, {**source, "schema": loaded.reference})
     spec = build(Spec, data, where, plugin_converter(registry, loaded, base))
-    if spec.discriminator.local_only and spec.structure.offsets != (0,):
-        if "awareness" in source.get("structure", {}):
-            raise InputError(f"{where}: structure.awareness must be 'local' with {spec.discriminator.use!r}")
+    is_asked = "awareness" in source.get("structure", {})
+    if not is_asked and (spec.discriminator.local_only or spec.generator.prefers_local):
         spec = evolve(spec, structure=evolve(spec.structure, awareness="local"))
+    if spec.discriminator.local_only and spec.structure.offsets != (0,):
+        raise InputError(f"{where}: structure.awareness must be 'local' with {spec.discriminator.use!r}")
     if spec.model.adapter is None:
         has_adapter = loaded.file(ADAPTER_FILE, spec.model.name).is_file()
         spec = evolve(spec, model=evolve(spec.model, adapter=has_adapter))

@@ -155,7 +155,7 @@ class Tagger(nn.Module):
     def prior(self, seen: Tensor) -> Tensor:
         """Logits `[…, labels]` for the label that follows `seen`, `[…, label window]`, latest first."""
         back = torch.arange(self.shape.label_window, device=seen.device)
-        summary = self.label_in[back, seen].sum(-2).mul(4).relu()
+        summary: Tensor = self.label_in[back, seen].sum(-2).mul(4).relu()
         return torch.add(summary @ self.label_out, self.label_direct[back, seen].sum(-2), alpha=8)
 
     def _heads(self, positions: Tensor, codes: Tensor, offsets: Sequence[int]) -> tuple[Tensor, Tensor]:

@@ -39,6 +39,7 @@ class Prompt(TokenGenerator):
     """Sample from an adapter that was trained to follow the labels in its prompt."""
 
     steers: ClassVar[bool] = False
+    prefers_local: ClassVar[bool] = True  # picking the current label out of a list takes a long training
 
     def needs(self, context: Context) -> tuple[str, Path]:
         name = context.spec.model.name
