@@ -155,7 +155,7 @@ class Tagger(nn.Module):
     def prior(self, seen: Tensor) -> Tensor:
         """Logits `[…, labels]` for the label that follows `seen`, `[…, label window]`, latest first."""
         back = torch.arange(self.shape.label_window, device=seen.device)
-        summary: Tensor = self.label_in[back, seen].sum(-2).mul(4).relu()
+        summary = self.label_in[back, seen].sum(-2).mul(4).relu()
         return torch.add(summary @ self.label_out, self.label_direct[back, seen].sum(-2), alpha=8)
 
     def _heads(self, positions: Tensor, codes: Tensor, offsets: Sequence[int]) -> tuple[Tensor, Tensor]:
@@ -179,7 +179,7 @@ class Tagger(nn.Module):
         """Logits `[sentences, n, offsets, labels]`, for pooled prefixes `[sentences, n, width]` of `counts` tokens."""
         bias = frame.mix_bias + self.length[(counts // 2).clamp(max=_POSITIONS - 1)]
         hidden = self.drop(torch.baddbmm(bias, self.drop(pooled), frame.mix).relu_())
-        return torch.baddbmm(frame.heads_bias, hidden, frame.heads).unflatten(-1, (-1, len(self.shape.labels)))
+        return torch.baddbmm(frame.heads_bias, hidden, frame.heads).view(*pooled.shape[:2], -1, len(self.shape.labels))
 
     def forward(
         self,
