@@ -13,6 +13,7 @@ from sctg.core import Pipeline
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PIP = 'pip() { python -m pip "$@" --quiet --target "$PYTHONPATH"; }'
 BLOCK = re.compile(r"(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
 
 
@@ -28,14 +29,13 @@ def test_a_pages_commands_run_with_no_warnings(page, tmp_path):
     site = str(tmp_path / "site")  # what a tutorial installs stays out of the environment
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "PIP_TARGET": site,
         "PYTHONPATH": site,
     }
     for file, language, code in blocks(page):
         if file:
             (tmp_path / file).write_text(code, encoding="utf-8")
         elif language in ("sh", "python"):
-            command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+            command = ["bash", "-ec", f"{PIP}\n{code}"] if language == "sh" else [sys.executable, "-c", code]
             done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
             assert not re.search(r"\w+Warning|\[transformers\]", done.stderr)
