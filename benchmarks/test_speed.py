@@ -79,3 +79,15 @@ def test_a_long_plan(benchmark, make, name):
         (start, before, _), (stop, after, memory) = marks[first], marks[last]
         benchmark.extra_info[f"ms per token, {first + 1} to {last}"] = 1000 * (stop - start) / (after - before)
         benchmark.extra_info[f"MB at {last}"] = memory
+
+
+@pytest.mark.parametrize("steps", [10, 40])
+def test_hsc_with_more_steps(per_token, make, prompts, steps):
+    pipeline = make({"generator": {"use": "hsc", "steps": steps}})
+    make(PIPELINES["hsc"]).generate("Warm-up", pipeline.schema.steerable[:1])
+
+    def run():
+        document = pipeline.generate(prompts[0].headline, prompts[0].labels[:2])
+        return sum(len(pipeline.context.lm.sentence_tokens(text, 1)) for text in document.texts)
+
+    per_token(1, f"hsc, {steps} steps", run)
