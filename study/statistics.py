@@ -94,11 +94,13 @@ def estimate(metric: Metric, totals: Totals, baseline: Totals | None = None) -> 
     ids = [key for key in totals if baseline is None or key in baseline]
     if not ids:
         return dict.fromkeys(("value", "low", "high"))
-    draws = np.random.default_rng(0).multinomial(len(ids), np.full(len(ids), 1 / len(ids)), RESAMPLES)
-    weights = np.vstack([np.ones(len(ids)), draws])
+    chances = np.full(len(ids), 1 / len(ids))
 
     def figures(side: Totals) -> NDArray[np.float64]:
-        return np.array([metric.figure(sums) for sums in (weights @ np.stack([side[key] for key in ids])).tolist()])
+        """On all the prompts, then on each resample. Both sides get the same resamples, one at a time."""
+        table, stream = np.stack([side[key] for key in ids]), np.random.default_rng(0)
+        resamples = (stream.multinomial(len(ids), chances) @ table for _ in range(RESAMPLES))
+        return np.array([metric.figure(sums.tolist()) for sums in (table.sum(0), *resamples)])
 
     found = figures(totals) - (0 if baseline is None else figures(baseline))
     resampled = found[1:][np.isfinite(found[1:])]
