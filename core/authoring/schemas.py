@@ -25,6 +25,8 @@ from sctg.core.training import TrainingJob
 _STRENGTHS = (18.0, 36.0, 72.0)
 _TUNING_DOCUMENTS = 16
 _NEAR_ENOUGH = 0.02
+_QUICK_JUDGE = {"layers": [3, 6]}
+"""Half of the encoder's depth, since reading the corpus is most of the wait."""
 
 
 def new_schema(
@@ -81,7 +83,7 @@ def new_schema(
             splits["validation"],
             splits.get("test", ()),
         )
-        options = {"vocabulary": None, "judge": judge, "discriminator": discriminator}
+        options = {"vocabulary": None, "judge": {**_QUICK_JUDGE, **(judge or {})}, "discriminator": discriminator}
         for trainer in [job.trainer({**(chosen_options or {}), "use": use}) for use, chosen_options in options.items()]:
             job.run(trainer)
         strength = _tuned_strength(spec, job)

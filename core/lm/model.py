@@ -177,12 +177,10 @@ class LanguageModel:
                 found.append(torch.cat(states, -1)[0])
         return torch.cat(found)
 
-    def surprisals(
-        self, sequences: Sequence[Sequence[int]], lasts: Sequence[int], biases: Tensor | None = None
-    ) -> list[Tensor]:
-        """−log p of the last so many tokens of each sequence, in one uncached pass that gradients can follow.
+    def last_logits(self, sequences: Sequence[Sequence[int]], lasts: Sequence[int]) -> Tensor:
+        """`[Σ lasts, vocabulary]`: the logits for the last so many tokens of each sequence.
 
-        `biases`, `[sequences, vocabulary]`, are added to the logits.
+        It is one uncached pass, which gradients can follow.
         """
         rows = [torch.tensor(sequence) for sequence in sequences]
         ids = nn.utils.rnn.pad_sequence(rows, batch_first=True).to(self.device)
@@ -190,10 +188,14 @@ class LanguageModel:
         wanted = ((to_end > 0) & (to_end <= torch.tensor(lasts)[:, None])).to(self.device)
         output_layer = self.module.get_output_embeddings()
         with output_layer.register_forward_pre_hook(lambda _, inputs: inputs[0][wanted][None]):
-            logits = self.module(input_ids=ids[:, :-1], use_cache=False).logits[0]
-        if biases is not None:
-            logits = logits + biases[wanted.nonzero()[:, 0]]
-        return list(nn.functional.cross_entropy(logits, ids[:, 1:][wanted], reduction="none").split(list(lasts)))
+            logits: Tensor = self.module(input_ids=ids[:, :-1], use_cache=False).logits[0]
+        return logits
+
+    def surprisals(self, sequences: Sequence[Sequence[int]], lasts: Sequence[int]) -> list[Tensor]:
+        """−log p of the last so many tokens of each sequence."""
+        tokens = [token for row, last in zip(sequences, lasts, strict=True) for token in row[len(row) - last :]]
+        logits, targets = self.last_logits(sequences, lasts), torch.tensor(tokens, device=self.device)
+        return list(nn.functional.cross_entropy(logits, targets, reduction="none").split(list(lasts)))
 
     def sentence_surprisals(self, headline: str, sentences: Sequence[str]) -> list[Tensor]:
         """−log p of each token of each sentence, given the headline and the window before it."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from attrs import field, frozen
+from torch.nn import functional
 
 from sctg.core import ANY, Context, LanguageModel, Trainer, TrainingJob, attach_adapter, fit, save_adapter, within
 from sctg.plugins.discriminators.examples import clear_examples, label_cues, length_batches, sentence_discriminator
@@ -14,19 +15,16 @@ from sctg.plugins.generators.prompt import PROMPT_FILE, template
 _TEMPLATES = range(1), range(-3, 1), range(-3, 4)
 """The offsets of local, past and full awareness."""
 _FREE_SHARE = 0.05
-_BATCH = 4
+_BATCH = 2
 
 
 @frozen
 class PromptTrainer(Trainer):
     """Train one adapter on all three templates, going on from the schema's adapter if there is one."""
 
-    examples: int = field(default=1400, validator=within(1))
+    examples: int = field(default=2600, validator=within(1))
     emphasis: float = field(default=3.0, validator=within(0, 100))
-    """Each label's typical words are handicapped this much in training, so the model learns to favour them by as much.
-
-    At 0 the labels explain so little of the loss that a short training ignores them.
-    """
+    """The model learns the language model's own distribution, with the label's typical words favoured this much."""
     rank: int = field(default=8, validator=within(1, 256))
     """When going on from an adapter, that one's rank holds."""
     learning_rate: float = field(default=1.5e-3, validator=within(0, 1))
@@ -43,7 +41,8 @@ class PromptTrainer(Trainer):
             plan = [ANY if stream.random() < _FREE_SHARE else label for label in document.labels]
             prompt = template(lm, document.headline, plan, document.texts[:index], stream.choice(_TEMPLATES))
             target = lm.sentence_tokens(document.texts[index], index)[: lm.sentence_room]
-            examples.append((prompt + target, len(target), plan[index]))
+            unlabelled = lm.window(document.headline, document.texts[:index][-1:])
+            examples.append((prompt + target, unlabelled + target, len(target), plan[index]))
         torch.manual_seed(self.seed)
         attach_adapter(lm.module, self.rank, context.adapter)
         identity = job.identity(self, context.lm.identity, examples[:100])
@@ -52,9 +51,14 @@ class PromptTrainer(Trainer):
         cues[ANY] = torch.zeros(len(lm.embeddings))
 
         def loss_at(step: int) -> torch.Tensor:
-            sequences, lasts, labels = zip(*batches[step], strict=True)
-            handicaps = -self.emphasis * torch.stack([cues[label] for label in labels]).to(lm.device)
-            return torch.cat(lm.surprisals(sequences, lasts, handicaps)).mean()
+            # One true token says so little about its label that a short training on it ignores the labels.
+            # A whole distribution says as much at every position.
+            prompted, unlabelled, lasts, labels = zip(*batches[step], strict=True)
+            taught = context.lm.last_logits(unlabelled, lasts)
+            for logits, label in zip(taught.split(lasts), labels, strict=True):
+                logits += self.emphasis * cues[label].to(lm.device)
+            found = lm.last_logits(prompted, lasts).log_softmax(-1)
+            return functional.kl_div(found, taught.log_softmax(-1), reduction="batchmean", log_target=True)
 
         fit(lm.module, loss_at, name="prompt", identity=identity, steps=len(batches), learning_rate=self.learning_rate)
         save_adapter(lm.module, self.output(context), {})
