@@ -1,6 +1,5 @@
 """Linear layers for decode steps, which are bound by how fast the weights can be read."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -80,11 +79,8 @@ class Int8Linear(FastLinear):
             block = torch.addcmul(-self._shared * smoothing, self.weight[rows], smoothing)
             steps[rows] = block.abs().amax(1).clamp(min=1e-8) / 127
             levels[rows] = block.div_(steps[rows, None]).round_().to(torch.int8)
-        with warnings.catch_warnings(action="ignore"):  # torch plans to retire quantised tensors
-            quantised = torch._make_per_channel_quantized_tensor(
-                levels, steps.double(), torch.zeros_like(steps).long(), 0
-            )
-            self._packed = torch.ops.quantized.linear_prepack(quantised, bias)
+        quantised = torch._make_per_channel_quantized_tensor(levels, steps.double(), torch.zeros_like(steps).long(), 0)
+        self._packed = torch.ops.quantized.linear_prepack(quantised, bias)
         self._scale, self._shift = 1 / smoothing, -self._mean / smoothing
         self._kernel = torch.ops.quantized.linear_dynamic.default
 

@@ -7,7 +7,9 @@ import copy
 import json
 import platform
 import re
+import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -78,10 +80,16 @@ def quickened(module: M, precision: str, calibrate: Callable[[], object], exact:
         for hook in hooks:
             hook.remove()
     twin = copy.deepcopy(module, {id(tensor): tensor for tensor in chain(module.parameters(), module.buffers())})
-    for name, layer in layers.items():
-        if layer in samples:
-            weight = layer.weight if isinstance(layer, nn.Linear) else layer.weight.T
-            twin.set_submodule(name, _KERNELS[precision](weight, layer.bias, samples[layer]))
+
+    def replace(name: str) -> None:
+        layer = layers[name]
+        weight = layer.weight if isinstance(layer, nn.Linear) else layer.weight.T
+        twin.set_submodule(name, _KERNELS[precision](weight, layer.bias, samples[layer]))
+
+    # Packing a matrix uses one core, so several are packed at once, the large output layer first.
+    # The warnings say that torch plans to retire quantised tensors.
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(min(4, torch.get_num_threads())) as pool:
+        list(pool.map(replace, [name for name in reversed(layers) if layers[name] in samples]))
     return twin
 
 
