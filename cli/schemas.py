@@ -49,6 +49,9 @@ def new(
     description: str = "",
     credit: Annotated[str, typer.Option(help="The data's source and licence, for the model card.")] = "",
     model: Annotated[str, typer.Option(help="The language model.")] = "openai-community/gpt2",
+    primer: Annotated[
+        str | None, typer.Option(help="Tells the model the kind of text. Default: NAME, if there are no headlines.")
+    ] = None,
     judge: Annotated[str | None, typer.Option(metavar="JSON", help="Options of `sctg train judge`.")] = None,
     discriminator: Annotated[
         str | None, typer.Option(metavar="JSON", help="Options of `sctg train discriminator`.")
@@ -69,6 +72,7 @@ def new(
         description=description,
         credit=credit,
         model=model,
+        primer=primer,
         judge=json_option(judge, "--judge"),
         discriminator=json_option(discriminator, "--discriminator"),
         registry=registry_of(context),

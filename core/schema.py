@@ -63,10 +63,13 @@ class SchemaData:
 
 
 def _strings(data: Any) -> Iterator[str]:
+    """Every string that could be taken for a path."""
     if isinstance(data, str):
         yield data
-    elif isinstance(data, dict | list):
-        for child in data.values() if isinstance(data, dict) else data:
+    elif isinstance(data, dict):
+        yield from _strings([child for key, child in data.items() if key != "primer"])
+    elif isinstance(data, list):
+        for child in data:
             yield from _strings(child)
 
 

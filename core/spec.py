@@ -28,6 +28,11 @@ class ModelSpec:
     """Whether to merge in the schema's adapter for this model. By default, if it has one."""
     precision: Precision = "auto"
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    primer: str = ""
+    """Words that the model reads after the headline, or in place of one, to know what kind of text to write."""
+
+    def primed(self, headline: str) -> str:
+        return " ".join(filter(None, (headline, self.primer)))
 
 
 @frozen

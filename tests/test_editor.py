@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sctg.core import Document, Row, Sentence
 from sctg.plugins.editors.infiller import Infiller
 from sctg.plugins.editors.masking import merged, splice
+from sctg.plugins.editors.mice import Mice
 from sctg.plugins.editors.protection import editable_words, kept_words
 
 GUARDED = ["Okafor", "Löfven", "U.S.", "$3.5", "12", "million", "40%", "not", "never", "didn't", "won’t", "two"]
@@ -92,3 +93,13 @@ def test_whatever_the_infiller_offers_an_edit_keeps_the_guarded_words_and_helps(
     assert guarded(edited) == guarded(text)
     assert kept_words(edited) == kept_words(text)
     assert edited == text or after > before
+
+
+def test_a_sentence_that_shows_its_label_in_context_is_left_alone(make, monkeypatch):
+    """However weak it looks alone. Without a steering discriminator's word for it, the editor tries."""
+    tried = []
+    monkeypatch.setattr(Mice, "_scores", lambda self, sentences, context: [-9.0] * len(sentences))
+    monkeypatch.setattr(Mice, "_proposals", lambda self, sentences, context: tried.extend(sentences) or {})
+    for generator, count in ("dpc", 0), ("naive", 2):
+        make(generator=generator, editor="mice").generate("Oslo bank weighs plan", ["Past", "Future"])
+        assert len(tried) == count

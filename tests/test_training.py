@@ -4,8 +4,10 @@ import shutil
 import pytest
 import torch
 import toy
+from attrs import evolve
 
 from sctg.core import (
+    Encoded,
     InputError,
     LanguageModel,
     Pipeline,
@@ -135,7 +137,7 @@ def test_schema_new_from_a_spreadsheet(cli, world, tmp_path):
     ]
     (tmp_path / "a.csv").write_text("\n".join(["ID;Label;Sentence", *rows]))
     (tmp_path / "labels.csv").write_text(
-        "label,description,steerable\nPast,Before.,\nOpinion,,yes\nFuture,,\nNote,,no\n"
+        "label,description,steerable\nPast,Long\xa0before.,\nOpinion,,yes\nFuture,,\nNote,,no\n", encoding="utf-8"
     )
     write_documents(tmp_path / "leak.jsonl", toy.corpus(2))
     small = {"epochs": 1, "width": 8}
@@ -162,10 +164,16 @@ def test_schema_new_from_a_spreadsheet(cli, world, tmp_path):
     assert done.status == 0
     assert "'Note' has only" in done.err
     assert "test documents repeat training text" in done.err
-    assert "| Past | yes | Before. |" in (tmp_path / "mine" / "README.md").read_text()
+    assert "| Past | yes | Long before. |" in (tmp_path / "mine" / "README.md").read_text()
     assert "validation" in read_about(tmp_path / "mine" / "judge.safetensors")["figures"]
     moved = shutil.move(tmp_path / "mine", tmp_path / "moved")
-    assert len(Pipeline({"model": world.spec["model"]}, schema=moved).generate("", "past, future").sentences) == 2
+    pipeline = Pipeline({"model": world.spec["model"]}, schema=moved)
+    document = pipeline.generate("", "past, future")
+    assert (document.headline, len(document.sentences), document.extra["spec"]["model"]["primer"]) == ("", 2, "Mine")
+    tagger, count = pipeline.spec.discriminator.tagger(pipeline.context), 3
+    (read,) = tagger.reader.read([evolve(document, headline="Oslo bank weighs plan")])
+    unread = Encoded(read.ids[count:], read.states[count:], read.lengths - torch.tensor([count, 0, 0]))
+    torch.testing.assert_close(tagger(read), tagger(unread))  # it met no headline in training, so it ignores them
     with pytest.raises(InputError, match="sctg train prompt --schema"):
         Pipeline({"model": world.spec["model"], "generator": "prompt"}, schema=moved).generate("", "past")
     assert cli(*arguments[:-4], "--out", moved).status == 2

@@ -13,6 +13,7 @@ from sctg.core.files import parse_json, read_lines
 from sctg.core.options import build
 from sctg.core.schema import Label
 from sctg.core.tables import name_key, read_table
+from sctg.core.text.clean import tidy
 
 _COLUMNS = {"label": "name"} | {name: name for name in ("name", "description", "steerable", "aliases")}
 _TRUTH = dict.fromkeys(("", "yes", "true", "1"), True) | dict.fromkeys(("no", "false", "0"), False)
@@ -23,7 +24,9 @@ _MOST_LABELS = 200
 def choose_labels(documents: Sequence[Document], file: Path | None, unsteerable: Sequence[str]) -> tuple[Label, ...]:
     """The labels of a file, or else those of the documents, each under its commonest spelling."""
     if file is not None:
-        labels = _read_labels(file)
+        labels = tuple(
+            evolve(label, name=tidy(label.name), description=tidy(label.description)) for label in _read_labels(file)
+        )
     else:
         counts = Counter(label for document in documents for label in document.labels if label != ANY)
         spellings = {name_key(label): label for label, _ in reversed(counts.most_common())}

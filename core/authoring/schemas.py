@@ -41,6 +41,7 @@ def new_schema(
     description: str = "",
     credit: str = "",
     model: str = DEFAULT_MODEL,
+    primer: str | None = None,
     judge: Mapping[str, Any] | None = None,
     discriminator: Mapping[str, Any] | None = None,
     registry: Registry | None = None,
@@ -68,8 +69,10 @@ def new_schema(
         ]
         if not any(plans):
             raise InputError(f"{train}: no training sentence has a steerable label")
+        if primer is None:
+            primer = "" if any(item.headline for item in splits["training"]) else name.capitalize()
         # A schema names no folder outside itself, so with a model from a folder the spec has to.
-        pipeline = {"generator": "dpc"} | ({} if Path(model).is_dir() else {"model": {"name": model}})
+        pipeline = {"generator": "dpc", "model": {"primer": primer} | ({} if Path(model).is_dir() else {"name": model})}
         schema = evolve(
             schema,
             data=evolve(data, counts=LabelCounts.count(list(filter(None, plans)), len(chosen)), pipeline=pipeline),

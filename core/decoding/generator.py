@@ -51,7 +51,7 @@ class TokenGenerator(Generator):
 
         Leave `lm.sentence_room` of `lm.context` free.
         """
-        return self.language_model(context).window(row.document.headline, row.sentences)
+        return self.language_model(context).window(context.spec.model.primed(row.document.headline), row.sentences)
 
     @property
     def has_own_prompt(self) -> bool:

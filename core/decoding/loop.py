@@ -79,12 +79,13 @@ class DecodeLoop:
     def _read(self, row: Row) -> list[Passage]:
         """Hidden states for the finished sentences, each in its own window. Only an edit makes this run the model."""
         passages = self._passages.setdefault(row.root, [])
+        headline = self.context.spec.model.primed(row.document.headline)
         for index in range(len(passages) - 1, row.position):
             if index < 0:
-                tokens = self.lm.headline_tokens(row.document.headline)
+                tokens = self.lm.headline_tokens(headline)
                 count = len(tokens) - 1
             else:
-                tokens, lengths = list(self.lm.passes(row.document.headline, row.sentences[: index + 1]))[-1]
+                tokens, lengths = list(self.lm.passes(headline, row.sentences[: index + 1]))[-1]
                 count = lengths[-1]
             if self.state.shared(row, tokens) < max(1, len(tokens) - 1):
                 self.state.hold(row, tokens[: max(1, len(tokens) - 1)])

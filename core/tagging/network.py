@@ -34,6 +34,8 @@ class Shape:
     """How many labels before its own target each head sees."""
     context: bool
     """Whether the headline, the earlier sentences and the position count."""
+    headlines: bool = True
+    """Whether its training documents had any. If not, it ignores them."""
 
 
 class Frame(NamedTuple):
@@ -104,7 +106,7 @@ class Tagger(nn.Module):
         words = self.reader.vocabulary.words
         table = torch.zeros(len(words), dtype=torch.uint8)
         if self.shape.context:
-            for bit, ids in zip((1, 2, 4), [*earlier[:2], *earlier[2:][-1:]], strict=False):
+            for bit, ids in zip((int(self.shape.headlines), 2, 4), [*earlier[:2], *earlier[2:][-1:]], strict=False):
                 table[words[ids]] |= bit
         return table
 
@@ -143,6 +145,8 @@ class Tagger(nn.Module):
         mix, mix_bias = self.mix[0].expand(len(positions), -1, -1), earlier.new_zeros(len(positions), self.shape.width)
         if self.shape.context:
             earlier = self.drop(functional.layer_norm(earlier, earlier.shape[-1:]))
+            if not self.shape.headlines:
+                earlier = functional.pad(earlier[1:], (0, 0, 1, 0))
             place = self.position[torch.arange(len(earlier)).clamp(max=_POSITIONS - 1)]
             future = nn.Transformer.generate_square_subsequent_mask(len(earlier), earlier.device)
             across = self.across((earlier + place)[None], future, is_causal=True)[0, first:]

@@ -53,7 +53,8 @@ class TaggerTrainer(Trainer):
         plans = [schema.codes(document.labels) for document in job.labelled]
         torch.manual_seed(self.seed)
         widths = encoded[0].states.shape[1], reader.embeddings.shape[1]
-        shape = Shape(*widths, tuple(schema.labels), self.width // 2 * 2, window, label_window, context)
+        headlines = any(document.headline for document in job.labelled)
+        shape = Shape(*widths, tuple(schema.labels), self.width // 2 * 2, window, label_window, context, headlines)
         tagger = Tagger(shape, reader, self.dropout)
         sample = torch.cat([document.states[2:] for document in encoded[:: len(encoded) // 64 + 1]]).float()
         tagger.mean, tagger.deviation = sample.mean(0), sample.std(0) + 1e-3
@@ -76,12 +77,11 @@ class TaggerTrainer(Trainer):
             return torch.stack(losses).sum() / _SENTENCES_PER_STEP
 
         steps = max(1, self.epochs * len(plans) // per_step)
-        identity = job.identity(self, reader.identity)
         fit(
             tagger,
             loss_at,
             name=path.stem,
-            identity=identity,
+            identity=job.identity(self, reader.identity),
             steps=steps,
             learning_rate=self.learning_rate,
             weight_decay=0.1,

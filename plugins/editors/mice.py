@@ -29,6 +29,14 @@ _LONGEST = 600
 """A sentence of more characters is left alone."""
 
 
+def _in_context(sentence: Sentence, context: Context) -> float:
+    """p(label) under the discriminator that has read the document as it was written, or 0 if none has."""
+    if not sentence.passages:
+        return 0.0
+    scores = context.spec.discriminator.sentence_scores([sentence], context)
+    return math.exp(scores[0, context.schema.labels.index(sentence.row.label)])
+
+
 @frozen
 class Mice(Editor):
     """Rewrite a few words so that the sentence shows its label. Names, amounts and negation never change."""
@@ -41,7 +49,7 @@ class Mice(Editor):
     finalists: int = field(default=2, validator=within(1, 1000))
     """How many of the candidates, best for the label first, have their perplexity measured."""
     enough: float = field(default=0.5, validator=within(0, 1))
-    """A sentence whose label is already this probable is left alone."""
+    """A sentence whose label is already this probable, alone or to the discriminator that steered it, is left alone."""
     min_gain: float = field(default=0.05, validator=within(0, 1))
     """How much the label's probability must rise."""
     fluency_weight: float = field(default=0.06, validator=within(0, 1000))
@@ -57,7 +65,7 @@ class Mice(Editor):
     def edit_sentence(self, sentences: Sequence[Sentence], context: Context) -> list[str]:
         open_ones = [item for item in sentences if item.row.label != ANY and len(item.text) <= _LONGEST]
         scores = dict(zip(open_ones, self._scores(open_ones, context), strict=True))
-        weak = [item for item in open_ones if math.exp(scores[item]) < self.enough]
+        weak = [item for item in open_ones if max(math.exp(scores[item]), _in_context(item, context)) < self.enough]
         proposals = self._proposals(weak, context)
         return [
             self._best(item, scores[item], proposals[item], context) if proposals.get(item) else item.text
@@ -130,7 +138,7 @@ class Mice(Editor):
         row, lm = sentence.row, context.lm
         if self not in row.memory:
             row.memory[self] = context.decode_state(lm, 1)
-        before = lm.window(row.document.headline, row.sentences)
+        before = lm.window(context.spec.model.primed(row.document.headline), row.sentences)
         documents = [(before + lm.sentence_tokens(text, row.position))[: lm.context] for text in texts]
         common = next(
             (index for index, column in enumerate(zip(*documents, strict=False)) if len(set(column)) > 1),
