@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     from sctg.core.terminal import notice as notice
     from sctg.core.terminal import progress as progress
     from sctg.core.text.clean import plain as plain
+    from sctg.core.text.clean import without_outlet as without_outlet
     from sctg.core.text.sentences import is_whole as is_whole
     from sctg.core.text.sentences import openers as openers
     from sctg.core.text.sentences import split_sentences as split_sentences
@@ -106,7 +107,7 @@ _NAMES = {
     "tagging.features": "Encoded Reader",
     "tagging.network": "Frame Tagger",
     "tagging.training": "TaggerTrainer",
-    "text.clean": "plain",
+    "text.clean": "plain without_outlet",
     "text.sentences": "is_whole openers split_sentences",
     "text.vocabulary": "Vocabulary",
     "text.words": "english words",

@@ -1,15 +1,11 @@
 """Corpus documents as a language model should learn them."""
 
-import re
-
 from attrs import evolve
 
 from sctg.core.documents import Document
 from sctg.core.schema import Schema
-from sctg.core.text.clean import is_junk, plain, without_dateline
+from sctg.core.text.clean import is_junk, plain, without_dateline, without_outlet
 from sctg.core.text.sentences import is_whole
-
-_OUTLET_MARKS = re.compile(r"^(?:[A-Z]{4,}(?: \d+)?-)+|\s+(?:\||-)\s+(?:[A-Z][\w.]*\s?){1,4}(?:\|.*)?$")
 
 
 def cleaned(document: Document, schema: Schema) -> Document:
@@ -19,7 +15,7 @@ def cleaned(document: Document, schema: Schema) -> Document:
     kept = [index for index, text in enumerate(texts) if is_whole(text) and not is_junk(text) and " " in text]
     return evolve(
         document,
-        headline=_OUTLET_MARKS.sub("", document.headline),
+        headline=without_outlet(document.headline),
         labels=[document.labels[index] for index in kept] if document.labels else (),
         sentences=[texts[index] for index in kept],
     )

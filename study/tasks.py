@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -40,7 +40,7 @@ def perform(task: Task, pipeline: Pipeline) -> list[Record]:
         ]
     context = pipeline.context
     start = time.perf_counter() - context.loading_seconds
-    with _peak_memory() as peak:
+    with peak_memory(psutil.Process()) as peak:
         items = _isolating(lambda some: [item.to_record() for item in pipeline.write(some, task.seed)], documents)
     seconds = time.perf_counter() - context.loading_seconds - start
     texts = [
@@ -68,14 +68,15 @@ def _isolating(run: Callable[[list[Document]], list[Record]], documents: list[Do
 
 
 @contextmanager
-def _peak_memory() -> Iterator[list[int]]:
+def peak_memory(process: psutil.Process) -> Iterator[list[int]]:
     """The most resident memory that the process has during the block, sampled ten times a second."""
-    process, stop = psutil.Process(), threading.Event()
+    stop = threading.Event()
     peak = [process.memory_info().rss]
 
     def watch() -> None:
-        while not stop.wait(0.1):
-            peak[0] = max(peak[0], process.memory_info().rss)
+        with suppress(psutil.NoSuchProcess):
+            while not stop.wait(0.1):
+                peak[0] = max(peak[0], process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
     try:

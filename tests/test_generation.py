@@ -6,7 +6,8 @@ import torch
 import toy
 from attrs import evolve, frozen
 
-from sctg.core import Batch, DecodeState, Document, Editor, InputError, PluginError, Row, TokenGenerator
+from sctg.core import Batch, DecodeState, Document, Editor, InputError, PluginError, Row, Sentence, TokenGenerator
+from sctg.core.decoding.rules import TokenRules
 from sctg.core.decoding.step import Draft
 from sctg.plugins.generators.prompt import template
 
@@ -44,6 +45,38 @@ def test_control_follows_the_plan_better_than_none(make, generator):
         return pipeline.summary(pipeline.generate_all(prompts))["label-accuracy"]
 
     assert accuracy(generator) > accuracy("naive") + 0.2
+
+
+def test_a_primer_is_read_after_the_headline_and_stays_out_of_the_document(make):
+    primed = make(generator="dpc", model={"primer": "weighs plan"}).generate_all(
+        [Document("Oslo bank", toy.PLAN, id=1)]
+    )
+    plain = make(generator="dpc").generate_all([Document("Oslo bank weighs plan", toy.PLAN, id=1)])
+    assert (primed[0].headline, primed[0].sentences) == ("Oslo bank", plain[0].sentences)
+
+
+def test_the_anchor_favours_unused_headline_words_but_not_the_outlets_name(make):
+    pipeline = make(generator={"use": "naive", "anchor": 3})
+    lm, row = pipeline.context.lm, Row(Document("Oslo council weighs bridge - Cairo", toy.PLAN), 0)
+    rules, blank = TokenRules(lm), torch.zeros(1, len(lm.embeddings))
+    draft = Draft(row, 1, [], [], row.stream(), tokens=lm.encode(" The council"))
+    logits = rules.apply(blank, [draft], pipeline.spec.generator, 96)[0]
+    assert [logits[lm.encode(f" {word}")[0]] for word in ("bridge", "Cairo", "school")] == [3, 0, 0]
+    assert logits[lm.encode(" council")[0]] <= 0
+
+
+def test_best_of_prefers_a_fresh_sentence_to_a_stale_one(make):
+    pipeline = make(generator={"use": "best-of", "label_weight": 0, "topic_weight": 0})
+    row = Row(Document("Lima union weighs budget", ["*", "*"]), 0, ["Experts said the bank was right about Oslo."])
+    texts = [
+        "The court will review the plan next month.",
+        "Oslo bank was right, said the experts.",  # restates
+        "Experts doubt that it works.",  # opens alike
+        "The court will review the court plan.",  # stutters
+        "Lima union weighs budget again.",  # copies the headline
+    ]
+    fresh, *stale = pipeline.spec.generator.merits(row, [Sentence(row, text) for text in texts], pipeline.context)
+    assert fresh > max(stale)
 
 
 def test_no_strength_is_naive(make):

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from sctg.core.decoding.step import Draft
 from sctg.core.lm.model import LanguageModel
-from sctg.core.text.clean import is_junk
+from sctg.core.text.clean import is_junk, without_outlet
 from sctg.core.text.sentences import is_boundary, may_end
 
 if TYPE_CHECKING:
@@ -79,21 +79,21 @@ class TokenRules:
                 logits[row] += self._unbroken
             if (excess := len(draft.tokens) - limit // 2) > 0:
                 logits[row, self._end_marks] += _END_PRESSURE * excess
-            if options.anchor:
-                logits[row, list(self._anchors(draft).difference(draft.tokens))] += options.anchor
+            if options.anchor and (draft.tokens or not draft.position):  # or every sentence would open alike
+                logits[row, self._anchors(draft)] += options.anchor
         repeats = [(row, *repeat) for row, draft in enumerate(drafts) for repeat in self._repeats(draft).items()]
         if repeats:
             rows, tokens, counts = torch.tensor(repeats, device=logits.device).T
             logits[rows, tokens] -= options.repetition_penalty * counts
         return logits
 
-    def _anchors(self, draft: Draft) -> set[int]:
-        """The first token of each long word of the headline."""
+    def _anchors(self, draft: Draft) -> list[int]:
+        """The first token of each long word of the headline that the sentence has not used."""
         if (key := (self, "anchors")) not in draft.memory:
-            words = re.findall(r"[^\W\d]{5,}|\b[A-Z]\w{2,}", draft.row.document.headline)
+            words = re.findall(r"[^\W\d]{5,}|\b[A-Z]\w{2,}", without_outlet(draft.row.document.headline))
             draft.memory[key] = {self.lm.encode(text)[0] for text in [*(f" {word}" for word in words), *words[:1]]}
-        anchors: set[int] = draft.memory[key]
-        return anchors
+        used = {self.texts[token].strip() for token in draft.tokens}
+        return [token for token in draft.memory[key] if self.texts[token].strip() not in used]
 
     def _repeats(self, draft: Draft) -> Counter[int]:
         """How often each token would repeat: a trigram of the document, or a long word of this sentence.

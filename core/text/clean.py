@@ -8,6 +8,7 @@ _DATELINE = re.compile(
     r"^(?:[A-Z][A-Z./'-]+(?:,? [A-Z][\w./'-]*| \d+){0,6},? ?)?\([A-Z][\w .]{1,30}\) ?[-–—:]+ ?"
     r"|^[A-Z][A-Z./'-]{2,}(?: [A-Z][A-Z./'-]+)*(?:, [A-Z][a-z]+\.?(?: \d+)?){0,3} ?(?:--|[–—]|- |: ) ?"
 )
+_OUTLET_MARKS = re.compile(r"^(?:[A-Z]{4,}(?: \d+)?-)+|\s+(?:\||-)\s+(?:[A-Z][\w.]*\s?){1,4}(?:\|.*)?$")
 _JUNK = re.compile(
     r"https?:|www\.|\w@\w|pic\.twitter|[|©•►■<>{}^_*#\\]|\.\.\.|…|\bREUTERS\b|\(Reuters\)|\(AP\)|\(CNN\)|\(Xinhua\)"
     r'|[:"] \d\d?\.$'  # the start of a numbered list
@@ -34,6 +35,11 @@ def plain(text: str) -> str:
 def without_dateline(text: str) -> str:
     """Drop an opening such as `PARIS (Agency) - `, which would credit invented text to a real source."""
     return _DATELINE.sub("", text, count=1)
+
+
+def without_outlet(headline: str) -> str:
+    """Drop the marks of a headline's publisher, such as `UPDATE 1-` and ` - Agency`."""
+    return _OUTLET_MARKS.sub("", headline)
 
 
 def is_junk(text: str) -> bool:

@@ -3,16 +3,19 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from attrs import Factory, define, evolve, field, frozen
 from torch import Tensor
 
-from sctg.core import ANY, Batch, Context, Generator, LanguageModel, Row, Sentence, within
+from sctg.core import ANY, Batch, Context, Generator, LanguageModel, Row, Sentence, within, without_outlet
 from sctg.plugins.generators.dpc import DPC
 
 _ROWS_AT_ONCE = 24
+_MOST_CANDIDATES = 128
+_SURE = 0.03
+"""A probability nearer to 0 or 1 than this counts for no more."""
 
 
 @define
@@ -34,18 +37,20 @@ class BestOf(Generator):
     n: int = field(default=6, validator=within(1, 64))
     """Candidates per sentence."""
     label_weight: float = field(default=1.0, validator=within(0, 1000))
-    """On the log-probability of the label, under the pipeline's discriminator."""
+    """On the log-odds of the label, under the pipeline's discriminator."""
     topic_weight: float = field(default=3.0, validator=within(0, 1000))
     """On the cosine to the headline, by the generator's own word embeddings."""
     fluency_weight: float = field(default=0.5, validator=within(0, 1000))
     """On the mean log-probability per token."""
     novelty_weight: float = field(default=4.0, validator=within(0, 1000))
-    """Against words and phrases shared with an earlier sentence."""
+    """Against words, phrases and openings that the sentence or the document has used already."""
 
     @generator.validator
     def _check(self, attribute: object, generator: Generator) -> None:
         if generator.copies_text:
             raise ValueError(f"{generator.use!r} has only one sentence to offer")
+        if (total := math.prod(part.n for part in self.parts() if isinstance(part, BestOf))) > _MOST_CANDIDATES:
+            raise ValueError(f"nested, these write {total:,} candidates a sentence; the limit is {_MOST_CANDIDATES}")
 
     def generate_sentence(self, batch: Batch) -> list[Sentence]:
         room = min(batch.capacity, max(1, _ROWS_AT_ONCE // self.n))
@@ -74,14 +79,14 @@ class BestOf(Generator):
         labels = [0.0] * len(texts)
         if row.label != ANY:
             scores = context.spec.discriminator.sentence_scores(candidates, context)
-            labels = scores[:, context.schema.labels.index(row.label)].tolist()
-        subject = row.document.headline or " ".join(row.sentences[:1])
+            labels = scores[:, context.schema.labels.index(row.label)].exp().logit(_SURE).tolist()
+        subject = without_outlet(row.document.headline) or " ".join(row.sentences[:1])
         topics = torch.cosine_similarity(_gists(context, texts), _gists(context, [subject])).tolist()
         return [
             self.label_weight * label
             + self.topic_weight * topic
             + self.fluency_weight * (candidate.fluency or 0.0)
-            - self.novelty_weight * _restating(candidate.text, row.sentences)
+            - self.novelty_weight * _staleness(candidate.text, row)
             - 100 * (candidate.stop != "end")
             for candidate, label, topic in zip(candidates, labels, topics, strict=True)
         ]
@@ -99,15 +104,27 @@ def _gists(context: Context, texts: Sequence[str]) -> Tensor:
     return torch.stack(gists)
 
 
-def _restating(text: str, earlier: Sequence[str]) -> float:
-    """The largest share of its long words that one earlier sentence has, plus its share of used trigrams."""
+class _Wording(NamedTuple):
+    stems: list[str]
+    """Of the long words."""
+    trigrams: set[tuple[str, ...]]
+    opening: list[str]
+    """The first word, and the second after a short one."""
 
-    def parts(sentence: str) -> tuple[set[str], set[tuple[str, ...]]]:
-        found = re.findall(r"\w+", sentence.lower())
-        return {word[:6] for word in found if len(word) > 3}, set(zip(found, found[1:], found[2:], strict=False))
+    @classmethod
+    def of(cls, text: str) -> "_Wording":
+        words = re.findall(r"\w+", text.lower())
+        trigrams = set(zip(words, words[1:], words[2:], strict=False))
+        return cls([word[:6] for word in words if len(word) > 3], trigrams, words[: 1 + (len("".join(words[:1])) < 4)])
 
-    words, trigrams = parts(text)
-    others = [parts(sentence) for sentence in earlier[-24:]]
-    overlap = max((len(words & theirs) for theirs, _ in others), default=0) / max(1, len(words))
-    reused = sum(any(trigram in theirs for _, theirs in others) for trigram in trigrams) / max(1, len(trigrams))
-    return max(0.0, overlap - 0.25) + 2 * reused
+
+def _staleness(text: str, row: Row) -> float:
+    """How much it repeats itself, restates an earlier sentence, reuses phrases, and opens as recent sentences do."""
+    own, others = _Wording.of(text), [_Wording.of(sentence) for sentence in row.sentences[-24:]]
+    stems = set(own.stems)
+    stutter = 1 - len(stems) / len(own.stems) if stems else 0.0
+    overlap = max((len(stems.intersection(other.stems)) for other in others), default=0) / max(1, len(stems))
+    used = _Wording.of(row.document.headline).trigrams.union(*(other.trigrams for other in others))
+    reused = len(own.trigrams & used) / max(1, len(own.trigrams))
+    echoes = sum(own.opening == other.opening for other in others[-6:])
+    return stutter + max(0.0, overlap - 0.25) + 2 * reused + 0.15 * echoes
