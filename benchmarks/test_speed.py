@@ -1,5 +1,7 @@
 """Whole eight-sentence documents, with prefill, sentence ends and retries. Only the tokens that are kept count."""
 
+import subprocess
+import sys
 import time
 
 import psutil
@@ -43,12 +45,35 @@ def test_uncontrolled_generate(per_token, prompts, precision, batch):
     texts = [prompt.headline + "\n\n" for prompt in prompts[:batch]]
     inputs = tokenizer(texts, padding=True, padding_side="left", return_tensors="pt")
 
-    def run(length=DOCUMENT_TOKENS):
+    def run(length=DOCUMENT_TOKENS if precision == "fp32" else 24):  # bf16 crawls on processors that lack it
         model.generate(**inputs, do_sample=True, top_k=20, min_new_tokens=length, max_new_tokens=length)
         return batch * length
 
     run(4)
-    per_token(batch, f"generate, {precision}", run)
+    per_token(batch, f"generate, {precision}", run, rounds=3 if batch == 1 else 1)
+
+
+def test_reading_the_weights_once(per_token):
+    """The limit that memory bandwidth sets at batch 1: a byte per weight per token. A gigabyte passes every cache."""
+    weights, block = load_model("AutoModelForCausalLM", GPT2).num_parameters(), torch.ones(250_000_000)
+
+    def run():
+        block.sum()
+        return block.nbytes / weights
+
+    per_token(1, "reading int8 weights", run, rounds=5)
+
+
+def test_the_first_sentence(benchmark):
+    """From the start of the README's command, with the models cached."""
+    command = [sys.executable, "-m", "sctg.cli", "generate", "Port closes after crane collapse", "--plan", "Main Event"]
+
+    def run():
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+            assert any(line.startswith("[") for line in process.stdout)
+            process.kill()
+
+    benchmark.pedantic(run, rounds=3, warmup_rounds=1)
 
 
 def test_dpc_that_re_encodes_each_candidate(per_token):
