@@ -75,7 +75,12 @@ class Context:
     @cached_property
     def lm(self) -> LanguageModel:
         """The pipeline's language model."""
-        return self.language_model(self.spec.model.name, self.adapter)
+        from sctg.core.lm.support import check_support
+
+        lm = self.language_model(self.spec.model.name, self.adapter)
+        if lm.name != DEFAULT_MODEL:  # which the tests vouch for
+            self.cached(("supported", lm), lambda: check_support(lm))
+        return lm
 
     @cached_property
     def precision(self) -> str:

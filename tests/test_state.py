@@ -1,7 +1,8 @@
 import pytest
 import torch
+import transformers
 
-from sctg.core import DecodeState, InputError, LanguageModel
+from sctg.core import DecodeState, InputError, LanguageModel, load_tokenizer
 from sctg.core.decoding.loop import top_tokens
 from sctg.core.lm import precision
 
@@ -76,3 +77,13 @@ def test_a_precision_past_the_limit_is_never_used(lm, monkeypatch):
     assert precision.resolve_precision(lm, "auto") == "fp32"
     with pytest.raises(InputError, match="bf16 distorts"):
         precision.resolve_precision(lm, "bf16")
+
+
+@pytest.mark.parametrize("family", ["rwkv", "mamba", "bloom"])
+def test_a_model_that_cannot_use_the_cache_is_refused(world, make, tmp_path, family):
+    tokenizer = load_tokenizer(str(world.root / "gpt2"))
+    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), hidden_size=16, num_hidden_layers=2)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="cannot be stepped from a key-value cache"):
+        make(generator="naive", model={"name": str(tmp_path)}).generate("Oslo", ["Past"])

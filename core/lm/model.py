@@ -43,7 +43,7 @@ class LanguageModel:
         self.device = torch.device(device)
         config = self.module.config.get_text_config()
         self.blocks = self._find_blocks(config)
-        limits = (getattr(config, key, None) for key in ("max_position_embeddings", "sliding_window"))
+        limits = (getattr(config, key, None) for key in ("max_position_embeddings", "sliding_window", "window_size"))
         self.context: int = min([_LONGEST_CONTEXT, *filter(None, limits)])
         start = self.tokenizer.bos_token_id
         self.start_token: int = self.tokenizer.eos_token_id if start is None else start
@@ -53,14 +53,10 @@ class LanguageModel:
                     setattr(layer, key, nn.GELU(approximate="tanh"))
 
     def _find_blocks(self, config: Any) -> nn.ModuleList:
-        attends = all(
-            kind.endswith("attention") and "linear" not in kind for kind in getattr(config, "layer_types", None) or ()
-        )
-        if attends and not getattr(self.module, "_is_stateful", False):
-            for layer in self.module.modules():
-                if isinstance(layer, nn.ModuleList) and len(layer) == config.num_hidden_layers:
-                    return layer
-        raise InputError(f"model {self.name!r}: only attention models work, since a recurrent state cannot rewind")
+        for layer in self.module.modules():
+            if isinstance(layer, nn.ModuleList) and len(layer) == config.num_hidden_layers:
+                return layer
+        raise InputError(f"model {self.name!r} is not one stack of {config.num_hidden_layers} blocks")
 
     def twin(self, module: nn.Module) -> "LanguageModel":
         """The same model, run by another module."""
