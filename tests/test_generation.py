@@ -58,7 +58,7 @@ def test_a_primer_is_read_after_the_headline_and_stays_out_of_the_document(make)
 def test_the_anchor_favours_unused_headline_words_but_not_the_outlets_name(make):
     pipeline = make(generator={"use": "naive", "anchor": 3})
     lm, row = pipeline.context.lm, Row(Document("Oslo council weighs bridge - Cairo", toy.PLAN), 0)
-    rules, blank = TokenRules(lm), torch.zeros(1, len(lm.embeddings))
+    rules, blank = TokenRules(lm), torch.zeros(1, len(lm.embeddings), device=lm.device)
     draft = Draft(row, 1, [], [], row.stream(), tokens=lm.encode(" The council"))
     logits = rules.apply(blank, [draft], pipeline.spec.generator, 96)[0]
     assert [logits[lm.encode(f" {word}")[0]] for word in ("bridge", "Cairo", "school")] == [3, 0, 0]
@@ -73,6 +73,7 @@ def test_best_of_prefers_a_fresh_sentence_to_a_stale_one(make):
         "Oslo bank was right, said the experts.",  # restates
         "Experts doubt that it works.",  # opens alike
         "The court will review the court plan.",  # stutters
+        "The U.S. U.S. court will review it.",  # doubles a word
         "Lima union weighs budget again.",  # copies the headline
     ]
     fresh, *stale = pipeline.spec.generator.merits(row, [Sentence(row, text) for text in texts], pipeline.context)
@@ -150,7 +151,7 @@ def test_case_6_the_repetition_penalty_only_lowers_and_spares_names(make):
 
     def change(written, word):
         draft = Draft(row, 1, [0], [], row.stream(), tokens=lm.encode(written))
-        logits = torch.full([1, len(lm.embeddings)], -5.0)
+        logits = torch.full([1, len(lm.embeddings)], -5.0, device=lm.device)
         return float(rules.apply(logits, [draft], pipeline.spec.generator, 32)[0, lm.encode(word)[0]]) + 5
 
     assert change(" The union closed the", " plan") == -2

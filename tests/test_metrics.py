@@ -102,8 +102,10 @@ def test_perplexity_of_a_uniform_model_is_its_vocabulary_size(make):
 def test_case_14_perplexity_is_transformers_own_whatever_the_batch(make):
     pipeline, documents = make(metrics=[{"use": "perplexity", "model": None}]), toy.corpus(5)
     lm = pipeline.context.lm
-    ids = torch.tensor([lm.window(documents[0].headline, documents[0].texts)])
-    labels = ids.masked_fill(torch.arange(ids.shape[1]) < len(lm.headline_tokens(documents[0].headline)), -100)
+    ids = torch.tensor([lm.window(documents[0].headline, documents[0].texts)], device=lm.device)
+    labels = ids.masked_fill(
+        torch.arange(ids.shape[1], device=lm.device) < len(lm.headline_tokens(documents[0].headline)), -100
+    )
     for batch in documents[:1], documents:
         assert pipeline.evaluate(batch)[0].extra["metrics"]["perplexity"]["value"] == pytest.approx(
             math.exp(lm.module(ids, labels=labels).loss), rel=1e-4

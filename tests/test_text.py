@@ -76,7 +76,6 @@ def test_finishing_closes_quotations_and_cut_sentences():
         "It rained a lot. Then it stopped.",
         "It is a plan for a plan for a plan for a plan.",
         "The port closed on Monday morning again.",
-        "He left overnight overnight from a hotel.",
     ],
 )
 def test_flaws(text):

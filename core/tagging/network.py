@@ -131,9 +131,9 @@ class Tagger(nn.Module):
         device = self.mean.device
         vectors, weights = self.words(states.to(device), self.drop(self.embed(embeddings)), echoes.to(device))
         spans = cuts.diff(prepend=torch.zeros_like(cuts[:, :1])).flatten()
-        span_of = torch.repeat_interleave(spans).to(device)
-        sums = vectors.new_zeros(len(spans), self.shape.width + 1)
-        sums = sums.index_add(0, span_of, torch.cat([vectors * weights, weights], -1)).view(*cuts.shape, -1).cumsum(1)
+        # Unlike `index_add`, this adds in a fixed order on a GPU too, so that a seed repeats.
+        sums = torch.segment_reduce(torch.cat([vectors * weights, weights], -1), "sum", lengths=spans.to(device))
+        sums = sums.view(*cuts.shape, -1).cumsum(1)
         return sums[..., :-1] / sums[..., -1:].clamp(min=1e-9)
 
     def frame(self, earlier: Tensor, codes: Tensor, offsets: Sequence[int], first: int = 0) -> Frame:

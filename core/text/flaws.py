@@ -7,7 +7,6 @@ from sctg.core.text.clean import is_junk, plain, without_dateline
 from sctg.core.text.sentences import is_whole, may_end
 
 _REPEAT_SHARE = 0.6
-_DOUBLED = re.compile(r"\b(\w{6,}) \1\b", re.IGNORECASE)
 
 
 def finished(text: str) -> str:
@@ -30,7 +29,6 @@ def is_flawed(sentence: str, earlier: Sequence[str]) -> bool:
         or sentence.count('"') % 2 == 1
         or sentence.count("(") != sentence.count(")")
         or len(trigrams) - len(distinct) > 2
-        or bool(_DOUBLED.search(sentence))
         or any(len(distinct.intersection(_trigrams(other))) > _REPEAT_SHARE * len(distinct) for other in earlier[-50:])
     )
 

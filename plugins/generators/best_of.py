@@ -32,6 +32,7 @@ class BestOf(Generator):
     """Choose among another generator's sentences by label, topic, fluency and novelty."""
 
     steers: ClassVar[bool] = True
+    prefers_local: ClassVar[bool] = True  # it chooses by the current label alone, so candidates should aim at that
 
     generator: Generator = field(factory=DPC)
     n: int = field(default=6, validator=within(1, 64))
@@ -127,4 +128,5 @@ def _staleness(text: str, row: Row) -> float:
     used = _Wording.of(row.document.headline).trigrams.union(*(other.trigrams for other in others))
     reused = len(own.trigrams & used) / max(1, len(own.trigrams))
     echoes = sum(own.opening == other.opening for other in others[-6:])
-    return stutter + max(0.0, overlap - 0.25) + 2 * reused + 0.15 * echoes
+    doubled = bool(re.search(r"(?<![\w.])([A-Za-z.-]{3,}) \1(?!\w)", text, re.IGNORECASE))
+    return doubled + stutter + max(0.0, overlap - 0.25) + 2 * reused + 0.15 * echoes
