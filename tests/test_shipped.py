@@ -42,11 +42,20 @@ def test_dpc_controls_real_text(real):
         {"generator": "hsc"},
         {"generator": "prompt"},
         {"generator": "dpc", "model": {"adapter": False}, "editor": "mice"},
+        {"generator": "dpc", "model": {"name": "HuggingFaceTB/SmolLM2-360M", "precision": "fp32"}},
     ],
     ids=str,
 )
 def test_each_method_writes_whole_sentences(real, spec):
     assert all(map(is_whole, real(**spec).generate("Port closes", "Main Event, Expectation").sentences))
+
+
+@pytest.mark.parametrize(("schema", "headline"), [("abstract", ""), ("answer", "Why is the sky blue?")])
+def test_the_other_schemas_write_and_are_judged(real, schema, headline):
+    pipeline = real(schema=schema, metrics=["label-accuracy"])
+    document = pipeline.generate(headline, pipeline.schema.steerable[:3])
+    assert all(map(is_whole, document.sentences))
+    assert set(document.extra["metrics"]["label-accuracy"]["verdicts"]) <= set(pipeline.schema.labels)
 
 
 def test_the_editor_edits_and_records_it(real):

@@ -23,8 +23,8 @@ from sctg.core.terminal import notice
 from sctg.core.training import TrainingJob
 
 _STRENGTHS = (18.0, 36.0, 72.0)
+"""More would score higher still, by stuffing the text with cue words."""
 _TUNING_DOCUMENTS = 16
-_NEAR_ENOUGH = 0.02
 _QUICK_JUDGE = {"layers": [3, 6]}
 """Half of the encoder's depth, since reading the corpus is most of the wait."""
 
@@ -118,7 +118,7 @@ def _split(documents: list[Document], path: Path | str) -> tuple[list[Document],
 
 
 def _tuned_strength(spec: dict[str, Any], job: TrainingJob) -> float:
-    """The gentlest strength whose macro accuracy on validation headlines is near the best."""
+    """The gentlest strength with the best macro accuracy on validation headlines."""
     prompts = [
         evolve(item, labels=item.labels[:8])
         for item in even_prompts(job.validation[:_TUNING_DOCUMENTS], job.context.schema)
@@ -129,4 +129,4 @@ def _tuned_strength(spec: dict[str, Any], job: TrainingJob) -> float:
         pipeline = Pipeline(trial, registry=job.registry, models=job.context.models)
         found[strength] = pipeline.summary(pipeline.generate_all(prompts))["macro-accuracy"] or 0.0
         notice(f"dpc at strength {strength:g}: macro accuracy {found[strength]:.2f} on validation headlines")
-    return min(strength for strength, accuracy in found.items() if accuracy >= max(found.values()) - _NEAR_ENOUGH)
+    return max(found, key=found.__getitem__)
