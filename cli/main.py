@@ -1,6 +1,5 @@
 """The command tree, and exit statuses: 2 for bad input, 1 for other failures, 130 for Ctrl-C."""
 
-import atexit
 import gc
 import io
 import os
@@ -34,9 +33,8 @@ def options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # Importing torch and transformers makes a million lasting objects. Searching them for cycles would cost a second.
+    # Importing torch and transformers makes a million lasting objects. Searching them for cycles would cost half a second.
     gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON Lines are UTF-8, whatever the locale
     try:

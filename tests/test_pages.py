@@ -76,6 +76,7 @@ def test_rate_by_keyboard_reload_save_and_import(run, page, cli, tmp_path):
         total = page.evaluate("data.documents.length")
         for _ in range(total):
             page.keyboard.type("1705")  # 7 is no answer, and is ignored
+            page.wait_for_timeout(200)  # Chromium passes stored data between its processes with a lag
             page.reload()
             page.keyboard.type("43")
         assert f"{total} finished" in page.inner_text("#status")
