@@ -8,7 +8,7 @@ import psutil
 import pytest
 import torch
 
-from sctg.core import load_model, load_tokenizer
+from sctg.core import DecodeState, load_model, load_tokenizer
 
 GPT2 = "openai-community/gpt2"
 DOCUMENT_TOKENS = 200
@@ -50,7 +50,7 @@ def test_uncontrolled_generate(per_token, prompts, precision, batch):
         return batch * length
 
     run(4)
-    per_token(batch, f"generate, {precision}", run, rounds=3 if batch == 1 else 1)
+    per_token(batch, f"generate, {precision}", run, rounds=3 if (batch, precision) == (1, "fp32") else 1)
 
 
 def test_reading_the_weights_once(per_token):
@@ -88,22 +88,25 @@ def test_dpc_that_re_encodes_each_candidate(per_token):
 
 
 @pytest.mark.parametrize("name", ["dpc", "hsc"])
-def test_a_long_plan(benchmark, make, name):
+def test_a_long_plan(benchmark, make, monkeypatch, name):
     """Time per token and resident memory, early in a plan of 80 labels and at its end."""
     pipeline = make(PIPELINES[name])
     pipeline.generate("Warm-up", pipeline.schema.steerable[:1])
-    marks = [(time.perf_counter(), 0, 0)]
+    steps, step = [], DecodeState.step
+    monkeypatch.setattr(DecodeState, "step", lambda state, tokens: steps.append(tokens) or step(state, tokens))
+    marks = [(time.perf_counter(), 0, 0, 0)]
 
     def run():
         for sentence in pipeline.stream("Port closes after crane collapse", (pipeline.schema.steerable * 80)[:80]):
             tokens = marks[-1][1] + len(pipeline.context.lm.sentence_tokens(sentence.text, 1))
-            marks.append((time.perf_counter(), tokens, psutil.Process().memory_info().rss / 1e6))
+            marks.append((time.perf_counter(), tokens, len(steps), psutil.Process().memory_info().rss / 1e6))
 
     benchmark.pedantic(run)
     for first, last in (0, 16), (24, 40), (56, 80):
-        (start, before, _), (stop, after, memory) = marks[first], marks[last]
-        benchmark.extra_info[f"ms per token, {first + 1} to {last}"] = 1000 * (stop - start) / (after - before)
-        benchmark.extra_info[f"MB at {last}"] = memory
+        seconds, kept, written, _ = (end - start for start, end in zip(marks[first], marks[last], strict=True))
+        benchmark.extra_info[f"ms per kept token, {first + 1} to {last}"] = 1000 * seconds / kept
+        benchmark.extra_info[f"ms per written token, {first + 1} to {last}"] = 1000 * seconds / written
+        benchmark.extra_info[f"MB at {last}"] = marks[last][-1]
 
 
 @pytest.mark.parametrize("steps", [10, 40])

@@ -33,7 +33,7 @@ def options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # Importing torch and transformers makes a million lasting objects. Searching them for cycles would cost half a second.
+    # Importing torch and transformers makes many lasting objects, and searching them for cycles is slow.
     gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON Lines are UTF-8, whatever the locale

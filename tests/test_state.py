@@ -44,7 +44,7 @@ def test_rewinding_forking_pausing_and_freeing_rows(lm):
 
 
 def test_the_cache_grows(lm, monkeypatch):
-    monkeypatch.setattr("sctg.core.lm.state._FIRST_CAPACITY", 8)
+    monkeypatch.setattr("sctg.core.lm.state._ROOM", 8)
     state, tokens = DecodeState(lm, 1, layers=[1]), list(range(260, 280))
     state.sync({0: tokens[:8]})
     close(state.sync({0: tokens}), uncached(lm, tokens))

@@ -10,7 +10,8 @@ from sctg.core.lm.cache import Changes, RowCache
 from sctg.core.lm.model import LanguageModel
 from sctg.core.lm.precision import at_precision
 
-_FIRST_CAPACITY = 384
+_ROOM = 128
+"""The cache grows by so many positions at a time: a full one takes 75 MB a row with GPT-2."""
 K = TypeVar("K", bound=Hashable)
 
 
@@ -23,7 +24,7 @@ class DecodeState:
     def __init__(self, lm: LanguageModel, rows: int, precision: str = "fp32", layers: Sequence[int] = ()) -> None:
         self.lm, self.layers = lm, list(layers)
         self._stepper = at_precision(lm, precision)
-        self._cache = RowCache(rows, min(lm.context, _FIRST_CAPACITY))
+        self._cache = RowCache(rows, min(lm.context, _ROOM))
         self._hidden = torch.zeros(rows, self._cache.capacity, 0, device=lm.device)
         self.keys: list[Any] = []
         """Every row that it holds."""
@@ -205,8 +206,9 @@ class DecodeState:
         if span > self.lm.context:
             raise ValueError(f"{span} tokens do not fit the context of {self.lm.context}")
         if span > self._cache.capacity:
-            self._hidden = torch.nn.functional.pad(self._hidden, (0, 0, 0, self.lm.context - self._cache.capacity))
-            self._cache.grow(self.lm.context)
+            capacity = min(self.lm.context, span + _ROOM)
+            self._hidden = torch.nn.functional.pad(self._hidden, (0, 0, 0, capacity - self._cache.capacity))
+            self._cache.grow(capacity)
 
     def _buffers(self) -> list[Tensor]:
         return [self._hidden, *(buffer for pair in self._cache.buffers.values() for buffer in pair)]
