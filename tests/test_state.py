@@ -5,6 +5,7 @@ import transformers
 from sctg.core import DecodeState, InputError, LanguageModel, load_tokenizer
 from sctg.core.decoding.loop import top_tokens
 from sctg.core.lm import precision
+from sctg.core.lm.kernels import Int8Linear
 
 
 @pytest.fixture(params=["gpt2", "llama"])
@@ -87,3 +88,13 @@ def test_a_model_that_cannot_use_the_cache_is_refused(world, make, tmp_path, fam
     tokenizer.save_pretrained(tmp_path)
     with pytest.raises(InputError, match="cannot be stepped from a key-value cache"):
         make(generator="naive", model={"name": str(tmp_path)}).generate("Oslo", ["Past"])
+
+
+def test_int8_survives_inputs_that_lean_far_below_zero():
+    """As GPT-2's do some 450 tokens into a document."""
+    if not precision._supported("int8", torch.device("cpu")):
+        pytest.skip("needs int8 kernels")
+    weight, inputs = torch.ones(4, 64), torch.zeros(1, 64)
+    inputs[0, 0] = -8
+    layer = Int8Linear(weight, None, torch.stack([torch.ones(64), -torch.ones(64)]))
+    torch.testing.assert_close(layer(inputs), inputs @ weight.T, atol=0.1, rtol=0)

@@ -85,5 +85,8 @@ class Int8Linear(FastLinear):
         self._kernel = torch.ops.quantized.linear_dynamic.default
 
     def multiply(self, inputs: Tensor) -> Tensor:
-        product: Tensor = self._kernel(torch.addcmul(self._shift, inputs, self._scale), self._packed, False)
+        inputs = torch.addcmul(self._shift, inputs, self._scale)
+        # Inputs that lean below zero put zero itself near 255, where AVX2's 16-bit sums overflow. Those get 7 bits.
+        lowest, highest = map(float, inputs.aminmax())
+        product: Tensor = self._kernel(inputs, self._packed, -lowest > 1.5 * highest)
         return product
