@@ -115,7 +115,7 @@ class _Wording(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "_Wording":
         words = re.findall(r"\w+", text.lower())
-        trigrams = set(zip(words, words[1:], words[2:], strict=False))
+        trigrams: set[tuple[str, ...]] = set(zip(words, words[1:], words[2:], strict=False))
         return cls([word[:6] for word in words if len(word) > 3], trigrams, words[: 1 + (len("".join(words[:1])) < 4)])
 
 
