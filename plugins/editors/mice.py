@@ -65,7 +65,8 @@ class Mice(Editor):
     def edit_sentence(self, sentences: Sequence[Sentence], context: Context) -> list[str]:
         open_ones = [item for item in sentences if item.row.label != ANY and len(item.text) <= _LONGEST]
         scores = dict(zip(open_ones, self._scores(open_ones, context), strict=True))
-        weak = [item for item in open_ones if max(math.exp(scores[item]), _in_context(item, context)) < self.enough]
+        weak_alone = [item for item in open_ones if math.exp(scores[item]) < self.enough]
+        weak = [item for item in weak_alone if _in_context(item, context) < self.enough]
         proposals = self._proposals(weak, context)
         return [
             self._best(item, scores[item], proposals[item], context) if proposals.get(item) else item.text
