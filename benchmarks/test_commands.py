@@ -27,7 +27,7 @@ from sctg.core import (
     train,
     write_documents,
 )
-from sctg.core.model_card import card
+from sctg.core.schema.card import card
 from sctg.schemas.corpora import get_corpus
 from sctg.study import Study, export_pages, import_ratings
 from sctg.study.tasks import peak_memory

@@ -8,7 +8,8 @@ import psutil
 import pytest
 import torch
 
-from sctg.core import DecodeState, load_model, load_tokenizer
+from sctg.core import DecodeState
+from sctg.core.models import PlainText, load_model, load_tokenizer
 
 GPT2 = "openai-community/gpt2"
 DOCUMENT_TOKENS = 200
@@ -31,7 +32,9 @@ def test_sctg(per_token, make, prompts, name, batch):
 
     def run():
         documents = pipeline.generate_all(chosen, batch_size=batch)
-        return sum(len(pipeline.context.lm.sentence_tokens(text, 1)) for item in documents for text in item.texts)
+        return sum(
+            len(PlainText(pipeline.context.lm).sentence_tokens(text, 1)) for item in documents for text in item.texts
+        )
 
     per_token(batch, name, run, rounds=2 if name in ("naive", "dpc") else 1)
 
@@ -98,7 +101,7 @@ def test_a_long_plan(benchmark, make, monkeypatch, name):
 
     def run():
         for sentence in pipeline.stream("Port closes after crane collapse", (pipeline.schema.steerable * 80)[:80]):
-            tokens = marks[-1][1] + len(pipeline.context.lm.sentence_tokens(sentence.text, 1))
+            tokens = marks[-1][1] + len(PlainText(pipeline.context.lm).sentence_tokens(sentence.text, 1))
             marks.append((time.perf_counter(), tokens, len(steps), psutil.Process().memory_info().rss / 1e6))
 
     benchmark.pedantic(run)
@@ -116,6 +119,6 @@ def test_hsc_with_more_steps(per_token, make, prompts, steps):
 
     def run():
         document = pipeline.generate(prompts[0].headline, prompts[0].labels[:2])
-        return sum(len(pipeline.context.lm.sentence_tokens(text, 1)) for text in document.texts)
+        return sum(len(PlainText(pipeline.context.lm).sentence_tokens(text, 1)) for text in document.texts)
 
     per_token(1, f"hsc, {steps} steps", run)

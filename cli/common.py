@@ -57,7 +57,7 @@ def emit(documents: Iterable[Document], output: Path | None) -> None:
 
 
 def json_option(text: str | None, option: str) -> dict[str, Any]:
-    from sctg.core.files import parse_json
-    from sctg.core.options import build
+    from sctg.core.store.files import parse_json
+    from sctg.core.store.options import build
 
     return build(dict[str, Any], parse_json(text or "{}", Path(option)), option)

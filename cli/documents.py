@@ -41,8 +41,9 @@ def generate(
         raise InputError("give --plan or --plan-from, not both")
     from attrs import evolve
 
-    from sctg.core import Document, generate_file, notice, read_documents
-    from sctg.core.jobs import check_output
+    from sctg.core import Document, generate_file, read_documents
+    from sctg.core.pipeline.jobs import check_output
+    from sctg.core.terminal import notice
 
     if output is not None:
         check_output(output, [source, spec, plan_from], overwrite)
@@ -85,7 +86,7 @@ def label(
 ) -> None:
     """Predict each sentence's label from the text alone."""
     from sctg.core import read_documents
-    from sctg.core.jobs import check_output
+    from sctg.core.pipeline.jobs import check_output
 
     if output is not None:
         check_output(output, [source, spec], overwrite)
@@ -104,7 +105,7 @@ def evaluate(
 ) -> None:
     """Measure documents from anywhere. --output gets the values per sentence and per document."""
     from sctg.core import read_documents
-    from sctg.core.jobs import check_output
+    from sctg.core.pipeline.jobs import check_output
 
     if output is not None:
         check_output(output, [source, spec], overwrite)

@@ -14,7 +14,7 @@ data = group("Fetch public corpora.")
 @app.command("list")
 def list_schemas() -> None:
     """List the built-in schemas."""
-    from sctg.core.schema import Schema, built_in_schemas
+    from sctg.core.schema.schema import Schema, built_in_schemas
 
     for name, folder in built_in_schemas().items():
         typer.echo(f"{name:<10}  {Schema.load(folder).data.description}")
@@ -25,8 +25,8 @@ def show(name: Annotated[str, typer.Argument(metavar="NAME|DIR")]) -> None:
     """Show a schema's labels, recommended pipeline, weights and their scores."""
     import json
 
-    from sctg.core.model_card import card
-    from sctg.core.schema import Schema
+    from sctg.core.schema.card import card
+    from sctg.core.schema.schema import Schema
 
     schema = Schema.load(name)
     typer.echo(f"# {schema.name}\n\nRecommended: {json.dumps(schema.data.pipeline)}\n\n{card(schema)}", nl=False)
@@ -59,7 +59,7 @@ def new(
 ) -> None:
     """Make a schema folder from labelled documents."""
     from sctg.core import new_schema
-    from sctg.core.model_card import card
+    from sctg.core.schema.card import card
 
     schema = new_schema(
         name,

@@ -21,7 +21,7 @@ def compare(
     ] = False,
 ) -> None:
     """Run pipelines over the same prompts, and write tables and a report. Repeat the command to resume."""
-    from sctg.core import notice
+    from sctg.core.terminal import notice
     from sctg.study import Study
     from sctg.study.tables import print_table
 

@@ -59,7 +59,7 @@ def _command(trainer: type, name: str) -> Any:
         **own: Any,
     ) -> None:
         import sctg.core
-        from sctg.core.model_card import describe
+        from sctg.core.schema.card import describe
 
         chosen = {key: value for key, value in own.items() if value is not None}
         language_model = {

@@ -10,11 +10,11 @@ import jsonlines
 import pooch
 from attrs import frozen
 
-from sctg.core.corpus import write_documents
-from sctg.core.documents import Document
+from sctg.core.data.corpus import write_documents
+from sctg.core.data.documents import Document
 from sctg.core.errors import InputError, unknown
-from sctg.core.schema import Schema
-from sctg.core.storage import cache_folder, file_digest, new_folder
+from sctg.core.schema.schema import Schema
+from sctg.core.store.storage import cache_folder, file_digest, new_folder
 from sctg.core.terminal import notice
 
 SPLITS = ("train", "validation", "test")

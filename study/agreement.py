@@ -8,8 +8,8 @@ from typing import Any
 
 from attrs import Factory, field, frozen, validators
 
-from sctg.core.options import build, within
-from sctg.core.storage import digest
+from sctg.core.store.options import build, within
+from sctg.core.store.storage import digest
 from sctg.study.folder import RunFolder
 from sctg.study.tables import Table, number
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from sctg.core.errors import InputError
-from sctg.core.pipeline import Pipeline
-from sctg.core.provenance import provenance
-from sctg.core.registry import Registry
-from sctg.core.schema import built_in_schemas
-from sctg.core.storage import digest, inside
+from sctg.core.pipeline.pipeline import Pipeline
+from sctg.core.pipeline.provenance import provenance
+from sctg.core.schema.schema import built_in_schemas
+from sctg.core.spec.registry import Registry
+from sctg.core.store.storage import digest, inside
 from sctg.study.tasks import Record, Task, perform
 
 try:

@@ -10,9 +10,9 @@ from attrs import frozen
 from filelock import FileLock, Timeout
 
 from sctg.core.errors import InputError
-from sctg.core.files import read_json
-from sctg.core.storage import FORMAT, check_format, inside, write_json
-from sctg.core.work import WorkFolder
+from sctg.core.store.files import read_json
+from sctg.core.store.storage import FORMAT, check_format, inside, write_json
+from sctg.core.store.work import WorkFolder
 
 MANIFEST, RESULTS, DOCUMENTS = "run.json", "results.json", "documents.jsonl"
 

@@ -6,11 +6,11 @@ from typing import Any, Literal, get_args, get_origin
 
 import attrs
 
+from sctg.core.api.components import KINDS, PLUGIN_KINDS
 from sctg.core.authoring.describe import options, summary
-from sctg.core.components import KINDS, PLUGIN_KINDS
 from sctg.core.errors import InputError
-from sctg.core.registry import Registry
-from sctg.core.spec import Spec
+from sctg.core.spec.registry import Registry
+from sctg.core.spec.spec import Spec
 from sctg.study.spec import StudySpec
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null"}

@@ -11,9 +11,9 @@ from typing import Any
 from attrs import asdict, evolve, frozen
 
 from sctg.core.errors import InputError
-from sctg.core.files import read_json
-from sctg.core.options import build
-from sctg.core.storage import FORMAT, check_format, write_text
+from sctg.core.store.files import read_json
+from sctg.core.store.options import build
+from sctg.core.store.storage import FORMAT, check_format, write_text
 from sctg.study.agreement import SCALES, Answer, Item, Sheet, current_ratings, read_sheet, text_key
 from sctg.study.folder import RunFolder
 from sctg.study.pages import render

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any
 
-from sctg.core.storage import write_text
+from sctg.core.store.storage import write_text
 from sctg.study.agreement import rating_tables
 from sctg.study.folder import RunFolder
 from sctg.study.pages import render

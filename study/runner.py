@@ -10,18 +10,18 @@ from typing import Any
 import jsonlines
 from attrs import asdict, evolve, frozen
 
-from sctg.core.corpus import read_documents
-from sctg.core.documents import Document
+from sctg.core.data.corpus import read_documents
+from sctg.core.data.documents import Document
 from sctg.core.errors import InputError
-from sctg.core.files import read_json
-from sctg.core.options import build
-from sctg.core.pipeline import batches
-from sctg.core.prompts import even_prompts
-from sctg.core.provenance import provenance
-from sctg.core.registry import Registry
-from sctg.core.storage import digest, file_digest, replacing
+from sctg.core.pipeline.pipeline import batches
+from sctg.core.pipeline.prompts import even_prompts
+from sctg.core.pipeline.provenance import provenance
+from sctg.core.spec.registry import Registry
+from sctg.core.store.files import read_json
+from sctg.core.store.options import build
+from sctg.core.store.storage import digest, file_digest, replacing
+from sctg.core.store.work import WorkFolder
 from sctg.core.terminal import progress
-from sctg.core.work import WorkFolder
 from sctg.study.folder import DOCUMENTS, MANIFEST, RESULTS, RunFolder
 from sctg.study.report import REPORT_FILES, write_report
 from sctg.study.spec import StudySpec, expand

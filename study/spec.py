@@ -12,9 +12,9 @@ from attrs import Factory, field, frozen, validators
 
 from sctg.core import limits
 from sctg.core.errors import InputError, unknown
-from sctg.core.options import build, merge, within
-from sctg.core.pipeline import BATCH_SIZE, Pipeline
-from sctg.core.registry import Registry
+from sctg.core.pipeline.pipeline import BATCH_SIZE, Pipeline
+from sctg.core.spec.registry import Registry
+from sctg.core.store.options import build, merge, within
 
 
 @frozen

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sctg.core.components import Metric
-from sctg.core.label_counts import POSITION_BINS, position_bin
-from sctg.core.pipeline import Pipeline
+from sctg.core.api.components import Metric
+from sctg.core.pipeline.pipeline import Pipeline
+from sctg.core.schema.counts import POSITION_BINS, position_bin
 
 RESAMPLES = 1000
 Totals = dict[str, NDArray[np.float64]]

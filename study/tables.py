@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from sctg.core.storage import write_text
+from sctg.core.store.storage import write_text
 from sctg.study.folder import RunFolder
 
 Results = Mapping[str, Any]

@@ -10,11 +10,12 @@ from typing import Any
 import psutil
 from attrs import frozen
 
-from sctg.core.corpus import from_record
-from sctg.core.documents import Document
+from sctg.core.data.corpus import from_record
+from sctg.core.data.documents import Document
 from sctg.core.errors import InputError, PluginError
-from sctg.core.evaluation import measure
-from sctg.core.pipeline import Pipeline
+from sctg.core.models import PlainText
+from sctg.core.pipeline.evaluation import measure
+from sctg.core.pipeline.pipeline import Pipeline
 
 Record = dict[str, Any]
 
@@ -49,7 +50,7 @@ def perform(task: Task, pipeline: Pipeline) -> list[Record]:
         for text, stop in zip(item.get("sentences", ()), item.get("stops", ()), strict=True)
         if stop != "given"
     ]
-    tokens = sum(len(context.lm.sentence_tokens(text, 1)) for text in texts)
+    tokens = sum(len(PlainText(context.lm).sentence_tokens(text, 1)) for text in texts)
     return [{"items": items, "seconds": seconds, "tokens": tokens, "peak_bytes": peak[0]}]
 
 

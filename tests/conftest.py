@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from sctg.cli.main import main
 from sctg.core import Pipeline, new_schema, train, write_documents
-from sctg.core.options import merge
+from sctg.core.store.options import merge
 
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

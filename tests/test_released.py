@@ -8,7 +8,7 @@ import pytest
 from studies import records
 
 from sctg.core import Pipeline
-from sctg.core.options import merge
+from sctg.core.store.options import merge
 from sctg.study import Study, import_ratings
 
 

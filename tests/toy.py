@@ -7,7 +7,8 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from sctg.core import Document, load_tokenizer
+from sctg.core import Document
+from sctg.core.models import load_tokenizer
 
 WHO = ["council", "company", "union", "school", "court", "bank", "museum", "airline"]
 WHAT = ["bridge", "plan", "factory", "budget", "station", "contract", "harbour", "library"]

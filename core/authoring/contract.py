@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from attrs import evolve
 
-from sctg.core.components import PLUGIN_KINDS
-from sctg.core.documents import Document
+from sctg.core.api.components import PLUGIN_KINDS
+from sctg.core.data.documents import Document
 from sctg.core.errors import InputError, PluginError, unknown
-from sctg.core.files import read_json
-from sctg.core.lm.model import LanguageModel
-from sctg.core.options import merge
-from sctg.core.pipeline import Pipeline
-from sctg.core.registry import Registry
+from sctg.core.models.model import LanguageModel
+from sctg.core.pipeline.pipeline import Pipeline
+from sctg.core.spec.registry import Registry
+from sctg.core.store.files import read_json
+from sctg.core.store.options import merge
 
 _TEXTS = {
     "Storm hits coast": [

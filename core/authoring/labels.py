@@ -7,12 +7,12 @@ from typing import Any
 
 from attrs import evolve
 
-from sctg.core.documents import ANY, Document
+from sctg.core.data.documents import ANY, Document
+from sctg.core.data.tables import name_key, read_table
 from sctg.core.errors import InputError, unknown
-from sctg.core.files import parse_json, read_lines
-from sctg.core.options import build
-from sctg.core.schema import Label
-from sctg.core.tables import name_key, read_table
+from sctg.core.schema.schema import Label
+from sctg.core.store.files import parse_json, read_lines
+from sctg.core.store.options import build
 from sctg.core.text.clean import tidy
 
 _COLUMNS = {"label": "name"} | {name: name for name in ("name", "description", "steerable", "aliases")}

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sctg.core.components import PLUGIN_KINDS
+from sctg.core.api.components import PLUGIN_KINDS
 from sctg.core.errors import InputError, unknown
-from sctg.core.registry import Registry
-from sctg.core.storage import new_folder, write_text
+from sctg.core.spec.registry import Registry
+from sctg.core.store.storage import new_folder, write_text
 
 
 def new_plugin(kind: str, name: str, out: Path | str) -> None:

@@ -6,21 +6,21 @@ from typing import Any
 
 from attrs import evolve
 
+from sctg.core.api.context import Context
 from sctg.core.authoring.labels import choose_labels, corpus_warnings
-from sctg.core.context import Context
-from sctg.core.corpus import read_documents
-from sctg.core.documents import ANY, Document
+from sctg.core.data.corpus import read_documents
+from sctg.core.data.documents import ANY, Document
 from sctg.core.errors import InputError
-from sctg.core.label_counts import LabelCounts
-from sctg.core.model_card import write_card
-from sctg.core.pipeline import Pipeline
-from sctg.core.prompts import even_prompts
-from sctg.core.registry import Registry
-from sctg.core.schema import Schema, SchemaData
-from sctg.core.spec import DEFAULT_MODEL, load_spec
-from sctg.core.storage import digest, new_folder
+from sctg.core.pipeline.pipeline import Pipeline
+from sctg.core.pipeline.prompts import even_prompts
+from sctg.core.schema.card import write_card
+from sctg.core.schema.counts import LabelCounts
+from sctg.core.schema.schema import Schema, SchemaData
+from sctg.core.spec.registry import Registry
+from sctg.core.spec.spec import DEFAULT_MODEL, load_spec
+from sctg.core.store.storage import digest, new_folder
 from sctg.core.terminal import notice
-from sctg.core.training import TrainingJob
+from sctg.core.training.job import TrainingJob
 
 _STRENGTHS = (18.0, 36.0, 72.0)
 """More would score higher still, by stuffing the text with cue words."""

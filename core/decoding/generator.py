@@ -7,13 +7,14 @@ from typing import ClassVar
 from attrs import field, frozen
 from torch import Tensor
 
-from sctg.core.batch import Batch, Row, Sentence
-from sctg.core.components import Generator
-from sctg.core.context import Context
+from sctg.core.api.batch import Batch, Row, Sentence
+from sctg.core.api.components import Generator
+from sctg.core.api.context import Context
+from sctg.core.api.step import Step
 from sctg.core.decoding.loop import DecodeLoop
-from sctg.core.decoding.step import Step
-from sctg.core.lm.model import LanguageModel
-from sctg.core.options import within
+from sctg.core.models.model import LanguageModel
+from sctg.core.models.plain import PlainText
+from sctg.core.store.options import within
 
 
 @frozen(kw_only=True)
@@ -51,7 +52,9 @@ class TokenGenerator(Generator):
 
         Leave `lm.sentence_room` of `lm.context` free.
         """
-        return self.language_model(context).window(context.spec.model.primed(row.document.headline), row.sentences)
+        return PlainText(self.language_model(context)).window(
+            context.spec.model.primed(row.document.headline), row.sentences
+        )
 
     @property
     def has_own_prompt(self) -> bool:

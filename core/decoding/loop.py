@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from sctg.core.batch import Batch, Row, Sentence
+from sctg.core.api.batch import Batch, Row, Sentence
+from sctg.core.api.step import Draft, Passage, Step
 from sctg.core.decoding.rules import TokenRules
-from sctg.core.decoding.step import Draft, Passage, Step
 from sctg.core.errors import PluginError
+from sctg.core.models.plain import PlainText
 from sctg.core.text.flaws import finished, is_flawed
 
 if TYPE_CHECKING:
@@ -82,10 +83,10 @@ class DecodeLoop:
         headline = self.context.spec.model.primed(row.document.headline)
         for index in range(len(passages) - 1, row.position):
             if index < 0:
-                tokens = self.lm.headline_tokens(headline)
+                tokens = PlainText(self.lm).headline_tokens(headline)
                 count = len(tokens) - 1
             else:
-                tokens, lengths = list(self.lm.passes(headline, row.sentences[: index + 1]))[-1]
+                tokens, lengths = list(PlainText(self.lm).passes(headline, row.sentences[: index + 1]))[-1]
                 count = lengths[-1]
             if self.state.shared(row, tokens) < max(1, len(tokens) - 1):
                 self.state.hold(row, tokens[: max(1, len(tokens) - 1)])

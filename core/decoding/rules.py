@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from sctg.core.decoding.step import Draft
-from sctg.core.lm.model import LanguageModel
-from sctg.core.text.clean import is_junk, without_outlet
+from sctg.core.api.step import Draft
+from sctg.core.models.model import LanguageModel
+from sctg.core.models.plain import PlainText
+from sctg.core.text.clean import without_outlet
+from sctg.core.text.flaws import is_junk
 from sctg.core.text.sentences import is_boundary, may_end
 
 if TYPE_CHECKING:
@@ -103,7 +105,7 @@ class TokenRules:
         if self not in draft.memory:
             draft.memory[self] = defaultdict(list)
             for index, sentence in enumerate(draft.row.sentences[-12:], max(0, draft.position - 12)):
-                self._note(draft.memory[self], self.lm.sentence_tokens(sentence, index))
+                self._note(draft.memory[self], PlainText(self.lm).sentence_tokens(sentence, index))
         tokens = draft.tokens
         if len(tokens) < 2 or self.texts[tokens[-1]].lstrip()[:1].isupper():
             return Counter()

@@ -1,1 +1,5 @@
 """The sentence tagger over a frozen backbone. Discriminators and judges share this code, and no weights."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,11 +7,11 @@ import torch
 from attrs import frozen
 from torch import Tensor
 
-from sctg.core.documents import Document
-from sctg.core.storage import cache_folder, digest
+from sctg.core.data.documents import Document
+from sctg.core.store.storage import cache_folder, digest
+from sctg.core.store.weights import load_tensors, save_tensors
 from sctg.core.terminal import progress
 from sctg.core.text.vocabulary import Vocabulary
-from sctg.core.weights import load_tensors, save_tensors
 
 _GROUP = 32
 

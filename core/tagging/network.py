@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sctg.core.errors import InputError
-from sctg.core.options import build, within
+from sctg.core.store.options import build, within
+from sctg.core.store.weights import load_weights, read_about, save_weights
 from sctg.core.tagging.features import Encoded, Reader
-from sctg.core.weights import load_weights, read_about, save_weights
 
 _POSITIONS = 24
 _LABEL_WIDTH = 32

@@ -11,13 +11,13 @@ from attrs import field, frozen
 from torch import Tensor
 from torch.nn import functional
 
-from sctg.core.components import Trainer
-from sctg.core.fitting import fit
-from sctg.core.options import within
+from sctg.core.api.components import Trainer
+from sctg.core.store.options import within
 from sctg.core.tagging.features import Encoded, Reader, read_cached
 from sctg.core.tagging.network import Shape, Tagger
 from sctg.core.tagging.scores import tagger_scores
-from sctg.core.training import TrainingJob
+from sctg.core.training.fitting import fit
+from sctg.core.training.job import TrainingJob
 
 _SENTENCES_PER_STEP = 80
 _PREFIXES = 4

@@ -1,1 +1,5 @@
 """English text: where sentences end, and what is not a sentence."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,10 +3,26 @@
 import re
 from collections.abc import Sequence
 
-from sctg.core.text.clean import is_junk, plain, without_dateline
+from sctg.core.text.clean import plain, without_dateline
 from sctg.core.text.sentences import is_whole, may_end
 
 _REPEAT_SHARE = 0.6
+_JUNK = re.compile(
+    r"https?:|www\.|\w@\w|pic\.twitter|[|©•►■<>{}^_*#\\]|\.\.\.|…|\bREUTERS\b|\(Reuters\)|\(AP\)|\(CNN\)|\(Xinhua\)"
+    r'|[:"] \d\d?\.$'  # the start of a numbered list
+    r"|\b(?:ADVERTISE|Advertisement|SPONSORED|RELATED|READ|WATCH|UPDATE|PHOTO|VIDEO|MORE)"
+    r"|^(?:By [A-Z]\w+ [A-Z]|(?:Photo|Image|Video|Read|Watch|Related|Source|Update|Editor's [Nn]ote)\b[^ ]*(?: \w+)?:)"
+    r"|(?i:\b(?:click here|getty images|ap photo|file photo|image (?:caption|copyright)|(?:hide|toggle) caption"
+    r"|all rights reserved|sign up (?:for|to)|subscribe to|our newsletter|follow (?:\w+ ){1,2}on twitter"
+    r"|(?:story )?continue[sd] below|continue reading|read more|contributed (?:reporting|to this)"
+    r"|(?:reporting|editing) by|this (?:article|story|post) (?:was|has been|is|originally|first)"
+    r"|media playback|enlarge this))"
+)
+
+
+def is_junk(text: str) -> bool:
+    """Whether the text holds a caption, credit, link or other page furniture."""
+    return _JUNK.search(text) is not None
 
 
 def finished(text: str) -> str:

@@ -7,19 +7,9 @@ import torch
 from attrs import Factory, frozen
 from torch import Tensor
 
-from sctg.core import (
-    Context,
-    Discriminator,
-    Document,
-    InputError,
-    ModelName,
-    Sentence,
-    load_model,
-    load_tokenizer,
-    model_config,
-    model_digest,
-    plain,
-)
+from sctg.core import Context, Discriminator, Document, InputError, ModelName, Sentence, plain
+from sctg.core.models import load_model, load_tokenizer
+from sctg.core.store import model_config, model_digest
 
 _BATCH = 64
 

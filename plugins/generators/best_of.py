@@ -9,7 +9,9 @@ import torch
 from attrs import Factory, define, evolve, field, frozen
 from torch import Tensor
 
-from sctg.core import ANY, Batch, Context, Generator, LanguageModel, Row, Sentence, within, without_outlet
+from sctg.core import ANY, Batch, Context, Generator, Row, Sentence, within
+from sctg.core.models import LanguageModel, PlainText
+from sctg.core.text import without_outlet
 from sctg.plugins.generators.dpc import DPC
 
 _ROWS_AT_ONCE = 24
@@ -99,7 +101,7 @@ def _gists(context: Context, texts: Sequence[str]) -> Tensor:
     centre = context.cached(("embedding centre", lm.identity, context.device), lambda: lm.embeddings.mean(0))
     gists = []
     for text in texts:
-        tokens = sorted(set(lm.sentence_tokens(text, 1)))
+        tokens = sorted(set(PlainText(lm).sentence_tokens(text, 1)))
         weights = centre.new_tensor([max(0.0, math.log((token + 1) / 500)) for token in tokens])
         gists.append(weights @ torch.nn.functional.normalize(lm.embeddings[tokens] - centre))
     return torch.stack(gists)

@@ -10,20 +10,10 @@ from typing import Any
 import torch
 from attrs import field, frozen
 
-from sctg.core import (
-    ADAPTER_FILE,
-    Context,
-    Document,
-    LanguageModel,
-    Schema,
-    Trainer,
-    TrainingJob,
-    attach_adapter,
-    cleaned,
-    fit,
-    save_adapter,
-    within,
-)
+from sctg.core import Context, Document, Schema, Trainer, fit, within
+from sctg.core.models import LanguageModel, PlainText, attach_adapter, save_adapter
+from sctg.core.spec import ADAPTER_FILE
+from sctg.core.training import TrainingJob, cleaned
 
 
 @frozen
@@ -76,7 +66,7 @@ class AdapterTrainer(Trainer):
         for document in islice(
             filter(lambda item: item.sentences, (cleaned(item, schema) for item in documents)), count
         ):
-            tokens, lengths = next(lm.passes(document.headline, document.texts))
+            tokens, lengths = next(PlainText(lm).passes(document.headline, document.texts))
             body = min(sum(lengths), self.tokens)
             examples.append((tokens[: len(tokens) - sum(lengths) + body], body))
         return examples

@@ -7,6 +7,7 @@ from pathlib import Path
 from attrs import frozen
 
 from sctg.core import Context, Document, Measure, Metric, ModelName
+from sctg.core.models import PlainText
 
 
 @frozen
@@ -23,7 +24,7 @@ class Perplexity(Metric):
         lm = context.language_model(self.model) if self.model else context.lm
         measures = []
         for document in documents:
-            parts = lm.sentence_surprisals(document.headline, document.texts)
+            parts = PlainText(lm).sentence_surprisals(document.headline, document.texts)
             totals = sum(float(part.sum()) for part in parts), sum(map(len, parts))
             measures.append(Measure([math.exp(part.mean()) if len(part) else None for part in parts], totals))
         return measures

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from sctg.core import Context, Document, Measure, Metric, is_whole, read_lines, words
+from sctg.core import Context, Document, Measure, Metric, words
+from sctg.core.store import read_lines
+from sctg.core.text import is_whole
 from sctg.plugins.metrics.vocabulary import VOCABULARY_FILE
 
 

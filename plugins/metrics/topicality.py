@@ -6,7 +6,9 @@ import torch
 from attrs import frozen
 from torch import Tensor
 
-from sctg.core import Context, Document, Measure, Metric, ModelName, load_model, load_tokenizer, model_digest, plain
+from sctg.core import Context, Document, Measure, Metric, ModelName, plain
+from sctg.core.models import load_model, load_tokenizer
+from sctg.core.store import model_digest
 
 
 @frozen

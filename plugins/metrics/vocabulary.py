@@ -6,7 +6,9 @@ from typing import Any
 
 from attrs import field, frozen
 
-from sctg.core import Context, Trainer, TrainingJob, within, words, write_text
+from sctg.core import Context, Trainer, within, words
+from sctg.core.store import write_text
+from sctg.core.training import TrainingJob
 
 VOCABULARY_FILE = "vocabulary.txt"
 

@@ -1,0 +1,1 @@
+"""Documents, and the readers of each file layout."""

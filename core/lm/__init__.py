@@ -1,1 +1,0 @@
-"""The causal language model: loading, text layout, precision and the decode state."""

@@ -1,0 +1,1 @@
+"""`Pipeline`: writing, labelling and evaluating documents."""

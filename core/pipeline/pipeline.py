@@ -1,0 +1,199 @@
+"""The Python interface: everything that `sctg generate`, `label` and `evaluate` do."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from sctg.core.api.batch import Row
+from sctg.core.api.blame import blaming
+from sctg.core.api.components import Component, Metric
+from sctg.core.api.context import Context
+from sctg.core.data.corpus import read_documents
+from sctg.core.data.documents import Document
+from sctg.core.errors import InputError
+from sctg.core.pipeline.evaluation import STANDARD_METRICS, figure, measure
+from sctg.core.pipeline.prompts import prepare
+from sctg.core.pipeline.provenance import provenance
+from sctg.core.pipeline.writing import Written, write
+from sctg.core.spec.registry import Registry
+from sctg.core.spec.spec import load_spec, plugin_converter
+from sctg.core.store.options import build
+from sctg.core.store.storage import digest
+from sctg.core.terminal import progress
+
+BATCH_SIZE = 16
+
+
+def batches(documents: Iterable[Document], size: int) -> list[list[Document]]:
+    if size < 1:
+        raise InputError(f"the batch size must be at least 1, not {size}")
+    listed = list(documents)
+    return [listed[start : start + size] for start in range(0, len(listed), size)]
+
+
+def _counted(documents: list[Document], description: str) -> Iterator[list[Document]]:
+    with progress(description, len(documents)) as advance:
+        for batch in batches(documents, BATCH_SIZE):
+            yield batch
+            advance(len(batch))
+
+
+class Pipeline:
+    """A checked spec. Models load when they are first needed."""
+
+    def __init__(
+        self,
+        spec: Mapping[str, Any] | Path | str | None = None,
+        *,
+        schema: str | Path | None = None,
+        registry: Registry | None = None,
+        models: dict[Hashable, Any] | None = None,
+        base: Path = Path(),
+        where: str = "spec",
+    ) -> None:
+        """`spec` is a mapping or a JSON file. Pipelines that are given the same `models` dict share their weights."""
+        self.registry = registry or Registry()
+        self.spec, self.schema = load_spec(spec or {}, self.registry, schema=schema, base=base, where=where)
+        self.context = Context(self.spec, self.schema, {} if models is None else models)
+
+    @property
+    def writers(self) -> list[Component]:
+        """The plugins that take part in writing."""
+        spec = self.spec
+        return [spec.generator, *[spec.discriminator] * spec.generator.steers, *filter(None, [spec.editor])]
+
+    @cached_property
+    def metrics(self) -> tuple[Metric, ...]:
+        """The spec's metrics, or else the standard ones."""
+        converter = plugin_converter(self.registry, self.schema, Path())
+        return self.spec.metrics or build(tuple[Metric, ...], STANDARD_METRICS, "metrics", converter)
+
+    def check(self, plugins: Iterable[Component]) -> None:
+        """Refuse now, before any model loads, if one of these cannot run."""
+        _ = self.context.hooks
+        for plugin in plugins:
+            for part in plugin.parts():
+                with blaming(part, ()):
+                    part.needs(self.context)
+
+    @cached_property
+    def filled_spec(self) -> dict[str, Any]:
+        """The spec with every default filled in, precision included. It pins this pipeline."""
+        self.check(self.writers)
+        return evolve(self.spec, model=evolve(self.spec.model, precision=self.context.precision)).to_json()  # type: ignore[arg-type]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names all that the written text depends on, apart from the prompts and the seed."""
+        spec = {key: value for key, value in self.filled_spec.items() if key not in ("metrics", "schema")}
+        return digest(spec, provenance(self.writers, self.context))
+
+    def prompts(
+        self, documents: Iterable[Document], seed: int = 0, fill: bool = False, max_sentences: int | None = None
+    ) -> list[Document]:
+        """The documents as checked prompts, each with an id and a plan."""
+        keep_text = self.spec.generator.copies_text
+        return prepare(documents, self.schema, seed, fill=fill, keep_text=keep_text, max_sentences=max_sentences)
+
+    def stream(self, headline: str = "", plan: Sequence[str] | str = (), seed: int = 0) -> Iterator[Written]:
+        """Each sentence as soon as it is finished, with its `label` and `text`."""
+        (prompt,) = self.prompts([Document(headline, plan)], seed)
+        self.check(self.writers)
+        return write([Row(prompt, seed)], self.context, fill=False)
+
+    def generate(self, headline: str = "", plan: Sequence[str] | str = (), seed: int = 0) -> Document:
+        """One document. With no plan, a likely one is sampled from the schema."""
+        return self.generate_all([Document(headline, plan)], seed)[0]
+
+    def generate_all(
+        self, documents: Iterable[Document], seed: int = 0, batch_size: int = BATCH_SIZE, fill: bool = False
+    ) -> list[Document]:
+        """A document for each prompt, in order, scored by any metrics that the spec names.
+
+        With `fill`, given sentences are kept and only the `None` ones are written.
+        """
+        prompts = self.prompts(documents, seed, fill)
+        self.check([*self.writers, *self.spec.metrics])
+        return [
+            document
+            for batch in batches(prompts, batch_size)
+            for document in self.score(self.write(batch, seed, fill), self.spec.metrics)
+        ]
+
+    def write(self, prompts: Sequence[Document], seed: int, fill: bool = False) -> list[Document]:
+        """One batch, from `prompts()`."""
+        rows, spec = [Row(prompt, seed) for prompt in prompts], self.filled_spec
+        written: dict[Row, list[Written]] = defaultdict(list)
+        for sentence in write(rows, self.context, fill):
+            written[sentence.row].append(sentence)
+        documents = []
+        for row in rows:
+            stops = [item.stop for item in written[row]]
+            edits = [
+                {"index": item.index, "before": item.before, "after": item.text} for item in written[row] if item.before
+            ]
+            generated = bool(edits or set(stops) - {"given"} or row.document.extra.get("machine_generated"))
+            document = evolve(row.document, sentences=row.sentences)
+            documents.append(
+                document.adding(machine_generated=generated, stops=stops, edits=edits, seed=seed, spec=spec)
+            )
+        return documents
+
+    def label(self, documents: Iterable[Document]) -> list[Document]:
+        """The documents with labels predicted from their text alone. Labels that they had become `original_labels`."""
+        listed, discriminator = list(documents), self.spec.discriminator
+        for document in listed:
+            document.require_text()
+        self.check([discriminator])
+        labelled = []
+        for batch in _counted(listed, "labelling"):
+            with blaming(discriminator, batch):
+                found = discriminator.label_scores([evolve(document, labels=()) for document in batch], self.context)
+                for document, scores in zip(batch, found, strict=True):
+                    if document.labels and "original_labels" not in document.extra:
+                        document = document.adding(original_labels=list(document.labels))
+                    labelled.append(
+                        evolve(document, labels=[self.schema.labels[code] for code in scores.argmax(-1).tolist()])
+                    )
+        return labelled
+
+    def plan_from(self, path: Path | str) -> tuple[str, ...]:
+        """The structure of the one document in a file: its own labels, or else predicted ones."""
+        documents = read_documents(path)
+        if len(documents) > 1:
+            raise InputError(f"{path}: holds {len(documents)} documents, and a plan comes from one")
+        document = self.schema.spell(documents[0]) if documents[0].labels else self.label(documents)[0]
+        if not (plan := self.schema.only_steerable(document).labels):
+            raise InputError(f"{path}: none of its sentences has a steerable label")
+        return plan
+
+    def evaluate(self, documents: Iterable[Document]) -> list[Document]:
+        """The documents with a `metrics` field, per sentence and per document."""
+        listed = [self.schema.spell(document) for document in documents]
+        for document in listed:
+            document.require_text()
+        self.check(self.metrics)
+        return [document for batch in _counted(listed, "measuring") for document in self.score(batch, self.metrics)]
+
+    def score(self, batch: Sequence[Document], metrics: Sequence[Metric]) -> list[Document]:
+        found = {metric.use: measure(metric, batch, self.context) for metric in metrics}
+        return [
+            document.adding(metrics={name: entries[index] for name, entries in found.items()}) if found else document
+            for index, document in enumerate(batch)
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        """The metrics' caveats, such as how good the judge is."""
+        return list(dict.fromkeys(filter(None, (metric.note(self.context) for metric in self.metrics))))
+
+    def summary(self, evaluated: Sequence[Document]) -> dict[str, float | None]:
+        """Each metric over all these documents."""
+        return {
+            metric.use: figure(metric, (document.extra["metrics"][metric.use]["totals"] for document in evaluated))
+            for metric in self.metrics
+        }

@@ -1,0 +1,65 @@
+"""From the user's documents to prompts that are ready to write."""
+
+import random
+from collections.abc import Iterable
+
+from attrs import evolve
+
+from sctg.core.data.documents import ANY, Document, with_ids
+from sctg.core.errors import InputError
+from sctg.core.schema.schema import Schema
+from sctg.core.store.storage import digest
+
+_SAMPLED_SENTENCES = 8
+WRITTEN_FIELDS = ("machine_generated", "spec", "seed", "stops", "edits", "metrics")
+"""What sctg adds to a record. When the record is used as a prompt, these no longer describe it."""
+
+
+def prepare(
+    documents: Iterable[Document],
+    schema: Schema,
+    seed: int,
+    *,
+    fill: bool = False,
+    keep_text: bool = False,
+    max_sentences: int | None = None,
+) -> list[Document]:
+    """Give each prompt an id and a checked plan. Its sentences stay only to be filled in, or if `keep_text`."""
+    prompts = []
+    for document in map(schema.spell, with_ids(documents)):
+        if keep_text:
+            document.require_text()
+        if not (document.headline or document.labels or document.sentences):
+            raise InputError(f'{document.place}: a prompt needs a "headline" or "labels"')
+        if not document.labels:
+            free = [ANY] * len(document.sentences) if fill or keep_text else []
+            document = evolve(document, labels=free or _sampled(document, schema, seed, max_sentences))
+        is_corpus = bool(document.sentences) and not fill
+        if is_corpus:
+            document = schema.only_steerable(document)
+        for index, label in enumerate(document.labels):
+            is_given = bool(document.sentences) and document.sentences[index] is not None
+            if label not in (ANY, *schema.steerable) and not is_given:
+                choices = ", ".join(schema.steerable)
+                raise InputError(f"{document.place}: label {index + 1}: {label!r} is not steerable. Choices: {choices}")
+        extra = {key: value for key, value in document.extra.items() if key not in WRITTEN_FIELDS}
+        if fill and document.extra.get("machine_generated"):
+            extra["machine_generated"] = True
+        sentences = document.sentences[:max_sentences] if fill or keep_text else ()
+        prompts.append(evolve(document, labels=document.labels[:max_sentences], sentences=sentences, extra=extra))
+    return prompts
+
+
+def _sampled(document: Document, schema: Schema, seed: int, max_sentences: int | None) -> list[str]:
+    counts = schema.data.counts
+    length = len(document.sentences) or max_sentences or min(counts.typical_length, _SAMPLED_SENTENCES)
+    stream = random.Random(digest(seed, str(document.id), "plan"))
+    return [schema.labels[code] for code in counts.sample(length, stream)]
+
+
+def even_prompts(documents: Iterable[Document], schema: Schema) -> list[Document]:
+    """The documents' headlines, with plans that use the steerable labels equally: each once, in a random order."""
+    labels = schema.steerable
+    return [
+        evolve(item, labels=random.Random(str(item.id)).sample(labels, len(labels)), sentences=()) for item in documents
+    ]

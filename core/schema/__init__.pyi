@@ -1,0 +1,2 @@
+from .counts import POSITION_BINS as POSITION_BINS
+from .counts import position_bin as position_bin

@@ -1,0 +1,1 @@
+from .spec import ADAPTER_FILE as ADAPTER_FILE

@@ -1,0 +1,6 @@
+from .clean import without_outlet as without_outlet
+from .sentences import is_whole as is_whole
+from .sentences import openers as openers
+from .sentences import split_sentences as split_sentences
+from .vocabulary import Vocabulary as Vocabulary
+from .words import english as english

@@ -1,0 +1,2 @@
+from .cleaning import cleaned as cleaned
+from .job import TrainingJob as TrainingJob

@@ -1,0 +1,109 @@
+"""Running a trainer plugin on a schema folder."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from attrs import asdict, evolve, frozen
+
+from sctg.core.api.components import Trainer
+from sctg.core.api.context import Context
+from sctg.core.data.corpus import read_documents
+from sctg.core.data.documents import Document
+from sctg.core.errors import InputError
+from sctg.core.schema.card import write_card
+from sctg.core.schema.schema import SCHEMA_FILE, Schema, built_in_schemas
+from sctg.core.spec.registry import Registry
+from sctg.core.spec.spec import load_spec, plugin_converter
+from sctg.core.store.options import build
+from sctg.core.store.storage import digest, new_folder
+
+
+@frozen
+class TrainingJob:
+    """A schema folder to add to, and checked documents."""
+
+    context: Context
+    registry: Registry
+    corpora: Sequence[Sequence[Document]]
+    """The training documents, file by file, labelled or not."""
+    validation: Sequence[Document] = ()
+    test: Sequence[Document] = ()
+
+    @property
+    def labelled(self) -> list[Document]:
+        documents = [document for corpus in self.corpora for document in corpus if document.labels]
+        if not documents:
+            raise InputError('no training document has "labels"')
+        return documents
+
+    @property
+    def held_out(self) -> dict[str, Sequence[Document]]:
+        return {split: documents for split in ("validation", "test") if (documents := getattr(self, split))}
+
+    def identity(self, trainer: Trainer, *more: Any) -> str:
+        """Names a run, for its checkpoints: the trainer's options, the data, the labels, and `more`."""
+        texts = [[(item.headline, item.labels, item.sentences) for item in corpus] for corpus in self.corpora]
+        return digest(asdict(trainer), texts, self.context.schema.labels, more)
+
+    def trainer(self, options: str | Mapping[str, Any]) -> Trainer:
+        converter = plugin_converter(self.registry, self.context.schema, Path())
+        return build(Trainer, options, "trainer", converter)
+
+    def with_adapter(self, adapter: bool) -> "TrainingJob":
+        spec = self.context.spec
+        return evolve(
+            self, context=Context(evolve(spec, model=evolve(spec.model, adapter=adapter)), self.context.schema)
+        )
+
+    def run(self, trainer: Trainer) -> dict[str, Any]:
+        figures = trainer.train(self)
+        write_card(self.context.schema)
+        return figures
+
+
+def read_corpus(path: Path | str, schema: Schema) -> list[Document]:
+    documents = [schema.spell(document) for document in read_documents(path)]
+    for document in documents:
+        document.require_text()
+    return documents
+
+
+def train(
+    trainer: str | Mapping[str, Any],
+    schema: str | Path,
+    train: Sequence[Path | str],
+    *,
+    validation: Path | str | None = None,
+    test: Path | str | None = None,
+    model: Mapping[str, Any] | None = None,
+    out: Path | str | None = None,
+    overwrite: bool = False,
+    registry: Registry | None = None,
+) -> dict[str, Any]:
+    """Add a trainer's weights to a schema folder, or to a copy of it in `out`, and return its figures."""
+    registry = registry or Registry()
+    spec, loaded = load_spec({"generator": "naive", "model": dict(model or {})}, registry, schema=schema)
+    if out is None and loaded.reference in built_in_schemas():
+        raise InputError(f"{loaded.name!r} is built in. Give --out DIR to train into a copy of it")
+    corpora = [read_corpus(path, loaded) for path in train]
+    held_out = [read_corpus(path, loaded) if path else [] for path in (validation, test)]
+    job = TrainingJob(Context(spec, loaded), registry, corpora, *held_out)
+    chosen = job.trainer(trainer)
+    is_fresh_copy = out is not None and _copy(loaded, Path(out))
+    if out is not None:
+        job = evolve(job, context=Context(spec, Schema.load(Path(out))))
+    target = chosen.output(job.context)
+    if target.exists() and not (overwrite or is_fresh_copy):
+        raise InputError(f"{target} exists. Give --overwrite to replace it")
+    return job.run(chosen)
+
+
+def _copy(schema: Schema, out: Path) -> bool:
+    """Copy the schema to `out`, unless a copy is there already."""
+    if (out / SCHEMA_FILE).is_file() and Schema.load(out).data.labels == schema.data.labels:
+        return False
+    with new_folder(out) as scratch:
+        shutil.copytree(schema.folder, scratch, symlinks=True, dirs_exist_ok=True)
+    return True

@@ -1,0 +1,1 @@
+"""The paper's discriminator, its reader and its trainer."""

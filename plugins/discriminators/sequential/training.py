@@ -1,0 +1,48 @@
+"""`sctg train discriminator`."""
+
+from pathlib import Path
+from typing import Any
+
+from attrs import field, frozen
+
+from sctg.core import Context, within
+from sctg.core.tagging import TaggerTrainer
+from sctg.core.training import TrainingJob
+from sctg.plugins.discriminators.sequential.discriminator import Sequential, trained_on
+from sctg.plugins.discriminators.sequential.reader import LanguageModelReader
+
+
+@frozen
+class DiscriminatorTrainer(TaggerTrainer):
+    """Train the `sequential` discriminator for one language model and its adapter."""
+
+    variant: str = ""
+    """A name, to keep this one beside the main one. A spec then asks for it by `variant`."""
+    layers: tuple[int, ...] = ()
+    """The layers to read: by default, those at 7/12 and 10/12 of the depth. 0 alone reads only embeddings."""
+    window: int = field(default=3, validator=within(0, 16))
+    """w, for 2w + 1 heads."""
+    label_window: int = field(default=3, validator=within(0, 16))
+    """How many earlier labels each head sees."""
+    prefixes: bool = True
+    """Train on prefixes of sentences as well as on whole ones."""
+    context: bool = True
+    """Read the headline and the earlier sentences. Without them there is one head, and it sees no labels."""
+
+    def output(self, context: Context) -> Path:
+        return Sequential(self.variant).file(context)
+
+    def train(self, job: TrainingJob) -> dict[str, Any]:
+        lm = job.context.lm
+        layers = self.layers or [max(1, len(lm.blocks) * twelfths // 12) for twelfths in (7, 10)]
+        reader = LanguageModelReader(lm, layers, self.context, job.context.precision)
+        return self.fit_tagger(
+            job,
+            reader,
+            self.output(job.context),
+            {"layers": reader.layers, **trained_on(job.context)},
+            window=self.window * self.context,
+            label_window=self.label_window * self.context,
+            context=self.context,
+            prefixes=self.prefixes,
+        )

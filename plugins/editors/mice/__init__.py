@@ -1,0 +1,1 @@
+"""The `mice` editor, its infiller and its trainer."""

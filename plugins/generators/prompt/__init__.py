@@ -1,0 +1,1 @@
+"""The `prompt` generator and its trainer."""

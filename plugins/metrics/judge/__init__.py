@@ -1,0 +1,1 @@
+"""The judge, its trainer, and the metrics that go by its labels."""

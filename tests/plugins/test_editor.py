@@ -1,0 +1,105 @@
+import importlib.util
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sctg.core import Document, Row, Sentence
+from sctg.plugins.editors.mice.editor import Mice
+from sctg.plugins.editors.mice.infiller import Infiller
+from sctg.plugins.editors.mice.masking import merged, splice
+from sctg.plugins.editors.mice.protection import editable_words, kept_words
+
+GUARDED = ["Okafor", "Löfven", "U.S.", "$3.5", "12", "million", "40%", "not", "never", "didn't", "won’t", "two"]
+FREE = ["the", "bank", "closed", "will", "review", "plan", "said", "{x}", "<extra_id_0>", "café"]
+SENTENCES = st.lists(st.sampled_from(GUARDED + FREE * 2), min_size=2, max_size=10).map(
+    lambda words: f"The {' '.join(words)}."
+)
+FILLS = st.lists(
+    st.sampled_from([*GUARDED, "will review", "closed", "said", "next month", "last year", "a.", ""]),
+    min_size=4,
+    max_size=4,
+)
+
+
+def masked(text, tagged=False):
+    return [text[start:end] for start, end in editable_words(text, tagged)]
+
+
+def test_names_amounts_and_negation_are_never_masked():
+    text = "Okafor didn't pay the Bank of England $3.5 million or 12 tonnes on Monday, and never will."
+    assert masked(text) == ["pay", "the", "or", "on", "Monday", "and", "will"]
+    assert masked("Police said so.") == ["Police", "said", "so"]
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("en_core_web_sm"), reason="needs spaCy's en_core_web_sm")
+def test_the_papers_rule_also_protects_adjectives_but_not_dates():
+    text = "The angry workers left Paris last week."
+    assert set(masked(text)) - set(masked(text, tagged=True)) == {"angry"}
+
+
+@given(SENTENCES, st.data())
+def test_splicing_touches_only_the_masks(text, data):
+    words = editable_words(text)
+    spans = merged(text, data.draw(st.lists(st.sampled_from(words), unique=True)) if words else [])
+    assert splice(text, spans, [text[start:end] for start, end in spans]) == text
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    assert splice(text, spans, ["§"] * len(spans)).split("§") == [
+        text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)
+    ]
+
+
+def test_only_complete_fills_are_spliced(world):
+    infiller = Infiller(str(world.root / "t5"))
+    zero, one, two = infiller.sentinels[:3]
+    said, will = (infiller.tokenizer.encode(word, add_special_tokens=False)[0] for word in ("said", "will"))
+    assert infiller.fills([zero, said, one, will, two], 2) == ["said", "will"]
+    assert infiller.fills([zero, said, one, will, two], 1) == ["said"]
+    for broken in [zero, said, one, will], [zero, said, two, will, one], [zero, one, will, two]:
+        assert infiller.fills(broken, 2) is None
+    text = "A {x} café <extra_id_0> closed."
+    assert sum(token in infiller.sentinels for token in infiller.source("Past", text, [(24, 30)])) == 1
+    assert splice(text, [(24, 30)], ["will shut"]) == "A {x} café <extra_id_0> will shut."
+
+
+@settings(max_examples=80)
+@given(text=SENTENCES, fills=FILLS, label=st.sampled_from(["Past", "Opinion", "Future"]))
+def test_whatever_the_infiller_offers_an_edit_keeps_the_guarded_words_and_helps(world, text, fills, label):
+    from sctg.core import Pipeline
+
+    if "editing" not in vars(world):
+        world.editing = Pipeline(
+            world.spec | {"editor": {"use": "mice", "fluency_weight": 0, "min_gain": 0}}, models=world.models
+        )
+    context, editor = world.editing.context, world.editing.spec.editor
+
+    def offer(self, sources, streams, biases):
+        return [
+            [fills[(number + index) % 4] or "the" for index in range(sum(token in self.sentinels for token in source))]
+            for number, source in enumerate(sources)
+        ]
+
+    row = Row(Document("Oslo", [label], id=1), 0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Infiller, "sample", offer)
+        (edited,) = editor.edit_sentence([Sentence(row, text)], context)
+
+    def guarded(sentence):
+        return [word for word in sentence[:-1].lower().split() if word in map(str.lower, GUARDED)]
+
+    before, after = editor.discriminator.sentence_scores([Sentence(row, text), Sentence(row, edited)], context)[
+        :, context.schema.labels.index(label)
+    ]
+    assert guarded(edited) == guarded(text)
+    assert kept_words(edited) == kept_words(text)
+    assert edited == text or after > before
+
+
+def test_a_sentence_that_shows_its_label_in_context_is_left_alone(make, monkeypatch):
+    """However weak it looks alone. Without a steering discriminator's word for it, the editor tries."""
+    tried = []
+    monkeypatch.setattr(Mice, "_scores", lambda self, sentences, context: [-9.0] * len(sentences))
+    monkeypatch.setattr(Mice, "_proposals", lambda self, sentences, context: tried.extend(sentences) or {})
+    for generator, count in ("dpc", 0), ("naive", 2):
+        make(generator=generator, editor="mice").generate("Oslo bank weighs plan", ["Past", "Future"])
+        assert len(tried) == count

@@ -1,0 +1,86 @@
+"""The shipped weights, on real GPT-2."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sctg.core import read_documents
+from sctg.core.models import PlainText
+from sctg.core.models.precision import KL_LIMIT, divergence
+from sctg.core.schema.schema import built_in_schemas
+from sctg.core.store.weights import load_tensors
+from sctg.core.text import is_whole
+
+ROOT = Path(__file__).parents[2]
+PROMPTS = read_documents(ROOT / "examples" / "prompts.jsonl")
+
+
+def test_the_readme_command_works_offline_and_prints_no_warnings(real):
+    real().generate("Warm-up", ["Main Event"])
+    plan = "Main Event, Previous Event, Evaluation, Expectation"
+    assert f'generate "Port closes after crane collapse" --plan "{plan}"' in (ROOT / "README.md").read_text()
+    command = [sys.executable, "-m", "sctg.cli", "generate", "Port closes after crane collapse", "--plan", plan]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
+    labels, sentences = zip(*(line[1:].split("] ", 1) for line in done.stdout.splitlines()[2:]), strict=True)
+    assert ", ".join(labels) == plan
+    assert all(map(is_whole, sentences))
+    assert done.stderr.strip() == "Machine-generated: the events, people and quotations are invented."
+
+
+def test_dpc_controls_real_text(real):
+    def accuracy(generator):
+        pipeline = real(generator=generator, metrics=["label-accuracy"])
+        return pipeline.summary(pipeline.generate_all(pipeline.prompts(PROMPTS[:8], max_sentences=5)))["label-accuracy"]
+
+    assert accuracy("dpc") > accuracy("naive") + 0.1
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"generator": "hsc"},
+        {"generator": "prompt"},
+        {"generator": "dpc", "model": {"adapter": False}, "editor": "mice"},
+        {"generator": "dpc", "model": {"name": "HuggingFaceTB/SmolLM2-360M", "precision": "fp32"}},
+    ],
+    ids=str,
+)
+def test_each_method_writes_whole_sentences(real, spec):
+    assert all(map(is_whole, real(**spec).generate("Port closes", "Main Event, Expectation").sentences))
+
+
+@pytest.mark.parametrize(("schema", "headline"), [("abstract", ""), ("answer", "Why is the sky blue?")])
+def test_the_other_schemas_write_and_are_judged(real, schema, headline):
+    pipeline = real(schema=schema, metrics=["label-accuracy"])
+    document = pipeline.generate(headline, pipeline.schema.steerable[:3])
+    assert all(map(is_whole, document.sentences))
+    assert set(document.extra["metrics"]["label-accuracy"]["verdicts"]) <= set(pipeline.schema.labels)
+
+
+def test_the_editor_edits_and_records_it(real):
+    plain, edited = (real(generator="naive", editor=editor) for editor in (None, "mice"))
+    prompts = plain.prompts(PROMPTS[:4], max_sentences=4)
+    firsts = [
+        (before, after.extra["edits"][0])
+        for before, after in zip(
+            plain.generate_all(prompts, batch_size=1), edited.generate_all(prompts, batch_size=1), strict=True
+        )
+        if after.extra["edits"]
+    ]
+    assert firsts
+    assert all(edit["before"] == before.sentences[edit["index"]] != edit["after"] for before, edit in firsts)
+
+
+def test_the_chosen_precision_is_faithful_on_text_that_it_was_not_chosen_on(real):
+    context = real().context
+    tokens = PlainText(context.lm).window("Quarterly notes", [prompt.headline + "." for prompt in PROMPTS])
+    assert divergence(context.lm, context.precision, tokens) < KL_LIMIT
+
+
+def test_the_weights_are_fp16_and_within_their_budget():
+    files = [file for folder in built_in_schemas().values() for file in folder.rglob("*.safetensors")]
+    assert {str(tensor.dtype) for file in files for tensor in load_tensors(file).values()} == {"torch.float16"}
+    assert sum(file.stat().st_size for file in files) < 30e6
