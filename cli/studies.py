@@ -1,14 +1,12 @@
-"""`sctg compare` and `sctg rate`."""
+"""`sctg compare`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sctg.cli.common import OutOption, group, registry_of
-
-rate = group("Have people rate a comparison's documents, blind.")
-RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `sctg compare` wrote.")]
+from sctg.cli.common import OutOption, registry_of
+from sctg.cli.ratings import rate as rate
 
 
 def compare(
@@ -43,26 +41,3 @@ def compare(
             f"{len(results['failures'])} failures, listed in the report. The first: {results['failures'][0]['error']}"
         )
         raise typer.Exit(1)
-
-
-@rate.command()
-def export(
-    run: RunArgument,
-    rater: Annotated[list[str], typer.Option(metavar="NAME", help="One page per rater. May be repeated.")],
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: RUN/rating-pages.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Rate only the first prompts.")] = None,
-) -> None:
-    """Write an offline rating page for each rater. The key stays in the run folder."""
-    from sctg.study import export_pages
-
-    for page in export_pages(run, rater, out, limit):
-        typer.echo(page)
-
-
-@rate.command("import")
-def import_(run: RunArgument, files: Annotated[list[Path], typer.Argument(help="What the raters saved.")]) -> None:
-    """Add ratings, with their means and the raters' agreement, to the report."""
-    from sctg.study import import_ratings
-
-    found = import_ratings(run, files)
-    typer.echo(f"{found['documents']} documents rated by {len(found['raters'])} raters: {run / 'report.html'}")
