@@ -10,18 +10,20 @@ from typing import Any
 import jsonlines
 
 from sctg.core.data.documents import ANY, Document, with_ids
+from sctg.core.data.facts import parse_facts
+from sctg.core.data.prose import read_prose
 from sctg.core.data.tables import name_key, read_table
 from sctg.core.errors import InputError
 from sctg.core.store.files import parse_json, read_lines
 from sctg.core.store.storage import replacing
-from sctg.core.text.sentences import may_end, split_sentences
+from sctg.core.text.sentences import split_sentences
 
-_FIELDS = {name: name for name in ("id", "headline", "labels", "sentences", "text")} | {"plan": "labels"}
+_FIELDS = {name: name for name in ("id", "headline", "labels", "sentences", "text", "facts")} | {"plan": "labels"}
 _COLUMNS = _FIELDS | {"label": "labels", "sentence": "sentences", "title": "headline"}
 _COLUMNS |= dict.fromkeys(("document", "documentid", "docid"), "id")
 
 
-def read_documents(path: Path | str) -> list[Document]:
+def read_documents(path: Path | str, *, prompts: bool = False, records_only: bool = False) -> list[Document]:
     """Read a file of documents. Its suffix, or else its first line, tells the layout."""
     path = Path(path)
     first = next((line.strip() for line in read_lines(path) if line.strip()), "")
@@ -35,8 +37,10 @@ def read_documents(path: Path | str) -> list[Document]:
     elif suffix in (".jsonl", ".json", ".ndjson") or first.startswith("{"):
         lines = ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip())
         documents = (from_record(parse_json(line.strip(), path, number), f"{path}:{number}") for number, line in lines)
+    elif records_only:
+        raise InputError(f"{path}: not a file of records")
     else:
-        documents = _read_prose(path)
+        documents = read_prose(list(read_lines(path)), path, prompts)
     found = with_ids(documents if first else ())
     if not found:
         raise InputError(f"{path}: holds no documents")
@@ -64,14 +68,16 @@ def from_record(record: Any, origin: str = "") -> Document:
 
     sentences = take("sentences", (list,), "a list of strings", (str, type(None)))
     text = take("text", (str,), "a string")
-    if sentences and text:
+    facts = take("facts", (list, str), "a list of strings", (str,)) or ()
+    if sentences is not None and text:
         extra["text"] = text
     labels = take("labels", (list, str), "a list of strings", (str, int)) or ()
     identifier = take("id", (str, int), "a string or a whole number")
     return Document(
         headline=take("headline", (str,), "a string") or "",
         labels=labels if isinstance(labels, str) else map(str, labels),
-        sentences=sentences or split_sentences(text or ""),
+        sentences=split_sentences(text or "") if sentences is None else sentences,
+        facts=parse_facts(facts) if isinstance(facts, str) else facts,
         id=(identifier.strip() or None) if isinstance(identifier, str) else identifier,
         extra=extra,
         origin=origin,
@@ -130,15 +136,3 @@ def _read_pubmed(path: Path) -> Iterator[Document]:
         elif label:
             raise InputError(f"{path}:{number}: expected a label, a tab and a sentence")
     return (from_record(record, place) for place, record in records)
-
-
-def _read_prose(path: Path) -> Iterator[Document]:
-    """One document. A first line is its headline if it stands apart and does not end with a full stop."""
-    text = "".join(read_lines(path)).strip()
-    first, _, rest = text.partition("\n")
-    first = first.strip()
-    stands_apart = not rest.partition("\n")[0].strip() or may_end(rest.partition("\n")[0].strip())
-    opens_anew = rest.strip() and not rest.strip()[0].islower()
-    titled = stands_apart and opens_anew and not (may_end(first) and first.rstrip("\"”')").endswith("."))
-    record = {"id": path.stem, "headline": first.lstrip("# ") if titled else "", "text": rest if titled else text}
-    yield from_record(record, str(path))

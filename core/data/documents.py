@@ -29,6 +29,12 @@ def _sentences(sentences: Iterable[str | None]) -> tuple[str | None, ...]:
     return tuple(tidy(sentence or "") or None for sentence in sentences)
 
 
+def _facts(facts: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(facts, str):
+        raise InputError("facts: expected a list of facts, not one string")
+    return tuple(filter(None, map(tidy, facts)))
+
+
 @frozen
 class Document:
     """A headline, a label per sentence, and the sentences. A sentence that is still to write is `None`."""
@@ -41,12 +47,16 @@ class Document:
     """Every other field of the record. Commands pass these through and add their own."""
     origin: str = field(default="", eq=False, repr=False)
     """The file and line, for messages."""
+    facts: tuple[str, ...] = field(default=(), converter=_facts, kw_only=True)
+    """Notes that the document is to be written from."""
 
     def __attrs_post_init__(self) -> None:
         sizes = [
             ("the headline", len(self.headline), limits.HEADLINE_CHARACTERS, "characters"),
             ("the document", max(len(self.labels), len(self.sentences)), limits.PLAN_LABELS, "labels or sentences"),
             ("a sentence", max(map(len, self.texts), default=0), limits.SENTENCE_CHARACTERS, "characters"),
+            ("the document", len(self.facts), limits.PLAN_LABELS, "facts"),
+            ("a fact", max(map(len, self.facts), default=0), limits.SENTENCE_CHARACTERS, "characters"),
         ]
         for what, size, limit, unit in sizes:
             if size > limit:
@@ -54,7 +64,7 @@ class Document:
         if self.labels and self.sentences and len(self.labels) != len(self.sentences):
             raise InputError(f"{self.place}: {len(self.labels)} labels but {len(self.sentences)} sentences")
         try:
-            "".join([self.headline, *self.texts]).encode()
+            "".join([self.headline, *self.texts, *self.labels, *self.facts]).encode()
         except UnicodeEncodeError as error:
             raise InputError(f"{self.place}: the text holds a broken character ({error.reason})") from None
 
@@ -68,17 +78,26 @@ class Document:
         return self.origin or f"document {self.headline[:40] if self.id is None else self.id!r}"
 
     def require_text(self) -> None:
+        """Refuse a document with no text at all. Gaps, which are `None`, are allowed."""
         if not self.sentences:
             raise InputError(f'{self.place}: no "sentences" or "text"')
-        if None in self.sentences:
-            raise InputError(f"{self.place}: sentence {self.sentences.index(None) + 1} is empty")
+        if not self.texts:
+            raise InputError(f"{self.place}: every sentence is empty")
+
+    def without_gaps(self) -> "Document":
+        """The document without its `None` sentences and their labels."""
+        if None not in self.sentences:
+            return self
+        labels = [label for label, sentence in zip(self.labels, self.sentences, strict=False) if sentence is not None]
+        return evolve(self, labels=labels, sentences=self.texts)
 
     def adding(self, **fields: Any) -> "Document":
         return evolve(self, extra={**self.extra, **fields})
 
     def to_record(self) -> dict[str, Any]:
         record = {"headline": self.headline, "labels": list(self.labels), "sentences": list(self.sentences)}
-        return ({} if self.id is None else {"id": self.id}) | record | dict(self.extra)
+        facts = {"facts": list(self.facts)} if self.facts else {}
+        return ({} if self.id is None else {"id": self.id}) | record | facts | dict(self.extra)
 
 
 def with_ids(documents: Iterable[Document]) -> list[Document]:
