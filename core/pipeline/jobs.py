@@ -1,27 +1,47 @@
 """Whole files in and out: nothing is overwritten unasked, and an interrupted run keeps its finished batches."""
 
-import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
+from sctg.core.api.components import Component
 from sctg.core.data.corpus import from_record, write_documents
 from sctg.core.data.documents import Document
-from sctg.core.errors import InputError
 from sctg.core.pipeline.pipeline import BATCH_SIZE, Pipeline, batches
+from sctg.core.pipeline.provenance import needed_files
+from sctg.core.schema.schema import SCHEMA_FILE
+from sctg.core.spec.sources import code_of
+from sctg.core.store.outputs import claiming
 from sctg.core.store.storage import digest
-from sctg.core.store.work import WorkFolder
 from sctg.core.terminal import progress
 
 
-def check_output(output: Path, inputs: Sequence[Path | None], overwrite: bool) -> None:
-    if not output.exists():
-        return
-    if not output.is_file():
-        raise InputError(f"{output} is not a plain file")
-    if any(path is not None and path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is also an input. Write to another file")
-    if not overwrite:
-        raise InputError(f"{output} exists. Give --overwrite to replace it")
+def files_read(pipeline: Pipeline, plugins: Iterable[Component], documents: Iterable[Document] = ()) -> list[Path]:
+    """The files behind a run of these plugins on these documents, which no output may replace."""
+    plugins = list(plugins)
+    pipeline.check(plugins)
+    parts = [part for plugin in plugins for part in plugin.parts()]
+    needs = [need for part in parts for need in part.needs(pipeline.context)]
+    model_folders = [Path(need) for need in needs if isinstance(need, str) and Path(need).is_absolute()]
+    return [
+        *filter(None, [getattr(pipeline, "spec_file", None)]),
+        pipeline.schema.file(SCHEMA_FILE),
+        *pipeline.schema.folder.rglob("*.safetensors"),
+        *pipeline.registry.files,
+        *(source.file for part in parts for source in code_of(type(part)) if source.file),
+        *needed_files([*needs, *model_folders]),
+        *_sources(documents),
+    ]
+
+
+def _sources(documents: Iterable[Document]) -> Iterable[Path]:
+    """An origin is a file's name and then a place in it, after a colon. The name may hold colons too."""
+    names = {name for document in documents for name in accumulate(document.origin.split(":"), "{}:{}".format)}
+    for name in names:
+        with suppress(OSError):  # too long to be a file's name
+            if Path(name).is_file():
+                yield Path(name)
 
 
 def generate_file(
@@ -36,22 +56,17 @@ def generate_file(
     overwrite: bool = False,
 ) -> None:
     """Write a document for each prompt. Batches wait in `OUTPUT.sctg-work` until all are done."""
-    output = Path(output)
-    check_output(output, [], overwrite)
+    output, documents = Path(output), list(documents)
     prompts = pipeline.prompts(documents, seed, fill, max_sentences)
-    pipeline.check([*pipeline.writers, *pipeline.spec.metrics])
-    work = WorkFolder(output.with_name(f"{output.name}.sctg-work"))
-
-    def finished() -> Iterator[Document]:
-        with progress("writing", len(prompts)) as advance:
-            for batch in batches(prompts, batch_size):
-                key = digest(pipeline.fingerprint, seed, fill, [prompt.to_record() for prompt in batch])
-                if (records := work.get(key)) is None:
-                    records = [document.to_record() for document in pipeline.write(batch, seed, fill)]
-                    work.put(key, records)
-                written = [from_record(record).adding(spec=pipeline.filled_spec) for record in records]
-                yield from pipeline.score(written, pipeline.spec.metrics)
-                advance(len(batch))
-
-    write_documents(output, finished())
-    shutil.rmtree(work.folder)
+    inputs = files_read(pipeline, [*pipeline.writers, *pipeline.spec.metrics], documents)
+    finished: list[Document] = []
+    with claiming(output, inputs, overwrite) as work, progress("writing", len(prompts)) as advance:
+        for batch in batches(prompts, batch_size):
+            key = digest(pipeline.fingerprint, seed, fill, [prompt.to_record() for prompt in batch])
+            if (records := work.get(key)) is None:
+                records = [document.to_record() for document in pipeline.write(batch, seed, fill)]
+                work.put(key, records)
+            written = [from_record(record).adding(spec=pipeline.filled_spec) for record in records]
+            finished += pipeline.score(written, pipeline.spec.metrics)
+            advance(len(batch))
+        write_documents(output, finished)

@@ -11,6 +11,7 @@ import attrs
 
 from sctg.core.api.components import KINDS, Component, default_name
 from sctg.core.errors import InputError, unknown
+from sctg.core.spec.sources import code_of, importing
 from sctg.core.store.files import read_lines
 from sctg.core.store.storage import digest
 
@@ -53,12 +54,14 @@ class Registry:
     def load(self, kind: str, name: str) -> type[Component]:
         entry = self.entry(kind, name)
         try:
-            plugin = entry.load()
+            with importing():
+                plugin = entry.load()
         except Exception as error:
             raise InputError(f"the {kind} {name!r} from {entry.origin} fails to load: {error!r}") from error
         if not (isinstance(plugin, type) and issubclass(plugin, KINDS[kind]) and "__attrs_attrs__" in vars(plugin)):
             wanted = f"an @attrs.frozen subclass of sctg.core.{KINDS[kind].__name__}"
             raise InputError(f"the {kind} {name!r} from {entry.origin} must be {wanted}")
+        code_of(plugin)  # noted now, since its files may be edited while it runs
         return attrs.resolve_types(plugin)
 
 
@@ -70,7 +73,8 @@ def _file_entries(file: Path) -> list[Entry]:
     if module.__name__ not in sys.modules:
         sys.modules[module.__name__] = module
         try:
-            exec(compile(source, file, "exec"), vars(module))  # from source, since a .pyc can outlive a quick edit
+            with importing(module.__name__, file, source):
+                exec(compile(source, file, "exec"), vars(module))  # from source, since a .pyc can outlive a quick edit
         except Exception as error:
             del sys.modules[module.__name__]
             raise InputError(f"{file}: the plugin file fails to load: {error!r}") from error

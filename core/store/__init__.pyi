@@ -1,6 +1,11 @@
+from .backbones import backbone_of as backbone_of
+from .backbones import check_backbone as check_backbone
+from .backbones import record_backbone as record_backbone
 from .files import read_lines as read_lines
+from .hub import is_hub_name as is_hub_name
 from .hub import model_config as model_config
 from .hub import model_digest as model_digest
+from .hub import weights_digest as weights_digest
 from .storage import digest as digest
 from .storage import write_text as write_text
 from .weights import load_weights as load_weights

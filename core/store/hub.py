@@ -1,75 +1,81 @@
-"""Where a pretrained model's files are, by hub name or folder. The cache comes before the network."""
+"""Pretrained models by name: where their files are, and the digests that say exactly which model it is."""
 
 import re
-from functools import cache, lru_cache
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NewType
 
 from sctg.core.errors import InputError
 from sctg.core.store.files import read_json
-from sctg.core.store.storage import digest, file_digest
-from sctg.core.terminal import notice
+from sctg.core.store.model_files import lacking, model_files, weight_files
+from sctg.core.store.storage import cache_folder, digest, file_digest, write_text
 
 ModelName = NewType("ModelName", str)
 """A hub name, or a folder. In a spec file, a folder is relative to the spec."""
 
-_NEEDED = re.compile(r"(model(-\d+-of-\d+)?\.safetensors|[\w.-]+\.(json|model|jinja)|merges\.txt|vocab\.txt)")
+_KEY_FILES = re.compile(r"model(-\d+-of-\d+)?\.safetensors|[\w.-]+\.(json|model)|merges\.txt|vocab\.txt")
+"""Schemas store weights under a digest of these files, so this pattern is part of their format."""
+_REMEMBERED_BYTES = 20 * 10**6
+
+
+def is_hub_name(name: str) -> bool:
+    """Whether it reads `owner/model` or `model`. Such a name is never looked for on disk."""
+    return bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name))
 
 
 def model_folder(name: str) -> Path:
-    """The model's files on this machine, downloaded first if they are not here yet."""
-    if Path(name).is_dir():
-        return Path(name)
-    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+    """The model's files on this machine, downloaded first if need be. Only an absolute path means a folder."""
+    if is_hub_name(name):
+        from sctg.core.store.download import hub_folder
+
+        return hub_folder(name)
+    folder = Path(name)
+    if not (folder.is_absolute() and folder.is_dir()):
         raise InputError(f"model {name!r}: no such folder, and not a hub name")
-    return _hub_folder(name)
-
-
-@cache
-def _hub_folder(name: str) -> Path:
-    import huggingface_hub as hub
-
-    config = hub.try_to_load_from_cache(name, "config.json")
-    if isinstance(config, str) and _is_complete(Path(config).parent):
-        return Path(config).parent
-    hub.utils.logging.set_verbosity_error()
-    try:
-        wanted = [file for file in hub.list_repo_files(name) if _NEEDED.fullmatch(file)]
-        notice(f"Downloading {name} (once)")
-        # The weights come last, so their presence shows that the rest arrived.
-        for file in sorted(wanted, key=lambda file: (file.endswith(".safetensors"), file)):
-            hub.hf_hub_download(name, file)
-        return Path(hub.hf_hub_download(name, "config.json")).parent
-    except Exception as error:  # the hub client passes on the errors of its HTTP library
-        cause = type(error).__name__
-        raise InputError(f"model {name!r} is not cached and could not be downloaded ({cause})") from None
-
-
-def _is_complete(folder: Path) -> bool:
-    has_weights = (folder / "model.safetensors").exists() or any(
-        re.fullmatch(r"model-(\d+)-of-\1\.safetensors", file.name) for file in folder.iterdir()
-    )
-    return has_weights and any((folder / file).exists() for file in ("tokenizer.json", "tokenizer_config.json"))
+    if missing := lacking(folder):
+        raise InputError(f"the model folder {folder} has no {missing}")
+    return folder
 
 
 def model_key(name: str) -> str:
-    """A file name that stands for the model: its hub name, or a digest of a folder's weights."""
-    return f"local-{model_digest(name)[:12]}" if Path(name).is_dir() else name.replace("/", "--")
+    """A file name that stands for the model: its hub name, or a digest of a folder's files."""
+    folder = Path(name)
+    if not (folder.is_absolute() and folder.is_dir()):
+        return name.replace("/", "--")
+    return f"local-{_digest_of(sorted(file for file in folder.iterdir() if _KEY_FILES.fullmatch(file.name)))[:12]}"
 
 
 def model_digest(name: str) -> str:
-    """Names the exact weights: the hub revision, or a digest of a folder's files."""
-    folder = model_folder(name)
-    if not Path(name).is_dir():
-        return folder.name
-    files = sorted(file for file in folder.iterdir() if _NEEDED.fullmatch(file.name))
-    return digest([_unchanged_digest(file, file.stat().st_mtime_ns) for file in files])
+    """Names the weights, config, tokenizer and chat template, wherever they lie and whatever the hub's revision."""
+    return _digest_of(model_files(model_folder(name)))
 
 
-@lru_cache(maxsize=256)
-def _unchanged_digest(path: Path, modified: int) -> str:
-    return file_digest(path)
+def weights_digest(name: str) -> str:
+    """Names the weights alone. Heads go by this, so that they outlast a new chat template or a mended config."""
+    return _digest_of(weight_files(model_folder(name)))
 
 
 def model_config(name: str) -> dict[str, Any]:
     return read_json(model_folder(name) / "config.json")
+
+
+def _digest_of(files: list[Path]) -> str:
+    stats = ((file.resolve(), file.stat()) for file in files)
+    return digest([_sha256(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats])
+
+
+@lru_cache(maxsize=1024)
+def _sha256(file: Path, size: int, *times: int) -> str:
+    """A large file is read at most once: the hub's cache names it by its SHA-256, and ours remembers the others."""
+    if file.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", file.name):
+        return file.name
+    if size < _REMEMBERED_BYTES:
+        return file_digest(file)
+    memo = cache_folder() / "digests" / digest(str(file), size, times)
+    with suppress(OSError):
+        return memo.read_text(encoding="utf-8")
+    found = file_digest(file)
+    with suppress(OSError):  # a cache that cannot be written only costs time
+        write_text(memo, found)
+    return found

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +23,31 @@ def check_format(version: object, where: object) -> None:
         raise InputError(f"{where}: format {version} is newer than this sctg reads ({FORMAT}). Upgrade sctg")
 
 
+def _scratch_for(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which becomes `path` in one step if the block succeeds."""
+    """Yield a scratch path, which becomes `path` in one step if the block succeeds.
+
+    A link stays a link, to the new contents, and a file that is replaced keeps its permissions.
+    """
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a plain file")
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    scratch = _scratch_for(path)
     try:
+        if path.exists():
+            scratch.touch(mode=0o600)  # nobody else may read it meanwhile
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        if path.exists():
+            with suppress(OSError, AttributeError):  # not a group of ours, or a system without groups
+                os.chown(scratch, -1, path.stat().st_gid)
+            shutil.copymode(path, scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -73,13 +89,25 @@ def cache_folder() -> Path:
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield a scratch folder, which becomes `path` if the block succeeds. `path` must be absent or empty."""
-    if path.exists() and (path.is_file() or any(path.iterdir())):
+    if _is_taken(path):
         raise InputError(f"{path} exists and is not an empty folder")
     path = path.resolve()
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    scratch = _scratch_for(path)
     scratch.mkdir(parents=True)
     try:
         yield scratch
-        scratch.replace(path)
-    finally:
+    except BaseException:
         shutil.rmtree(scratch, ignore_errors=True)
+        raise
+    if _is_taken(path):
+        raise InputError(f"something else wrote to {path} meanwhile. This command's result is in {scratch}")
+    if path.exists():  # Windows cannot rename over a folder, and a shell may be standing in this one
+        for child in list(scratch.iterdir()):
+            shutil.move(child, path / child.name)
+        scratch.rmdir()
+    else:
+        scratch.rename(path)
+
+
+def _is_taken(path: Path) -> bool:
+    return path.exists() and (not path.is_dir() or any(path.iterdir()))

@@ -83,7 +83,7 @@ def test_plan_from_prose(cli, world, tmp_path):
 )
 def test_bad_input_exits_2_before_any_model_loads(cli, prompts, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sctg.core.store.hub._load", lambda *_, **__: pytest.fail("a model was loaded"))
+    monkeypatch.setattr("sctg.core.models.loading._load", lambda *_, **__: pytest.fail("a model was loaded"))
     toy.save_json(tmp_path / "spec.json", {"structure": {"window": "3"}})
     done = cli(*arguments)
     assert (done.status, done.out) == (2, "")

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sctg.core import Context, Document, Measure, Metric, plain
 from sctg.core.models import load_model, load_tokenizer
-from sctg.core.store import digest, model_digest, read_about
+from sctg.core.store import backbone_of, digest, model_digest, read_about
 from sctg.core.tagging import Encoded, Tagger
 from sctg.core.text import Vocabulary
 
@@ -61,7 +61,7 @@ class EncoderReader:
 
 def judge_needs(context: Context) -> list[Path | str]:
     path = context.schema.trained(context.schema.file(JUDGE_FILE), "judge")
-    return [path, read_about(path)["backbone"]]
+    return [path, backbone_of(path)]
 
 
 def judge_scores(documents: Sequence[Document], context: Context) -> list[Tensor]:
@@ -69,8 +69,7 @@ def judge_scores(documents: Sequence[Document], context: Context) -> list[Tensor
     path = context.schema.file(JUDGE_FILE)
 
     def load() -> Tagger:
-        about = read_about(path)
-        reader = EncoderReader(about["backbone"], about["layers"], context.device)
+        reader = EncoderReader(backbone_of(path), read_about(path)["layers"], context.device)
         return Tagger.load(path, reader, context.schema.labels)
 
     texts = tuple(Document(document.headline, sentences=document.sentences) for document in documents)

@@ -6,6 +6,7 @@ from typing import Any
 from attrs import field, frozen, validators
 
 from sctg.core import Context, ModelName, within
+from sctg.core.store import record_backbone
 from sctg.core.tagging import TaggerTrainer
 from sctg.core.training import TrainingJob
 from sctg.plugins.metrics.judge.judge import JUDGE_FILE, EncoderReader
@@ -25,5 +26,5 @@ class JudgeTrainer(TaggerTrainer):
 
     def train(self, job: TrainingJob) -> dict[str, Any]:
         reader = EncoderReader(self.backbone, self.layers, job.context.device)
-        about = {"backbone": self.backbone, "layers": self.layers}
+        about = {**record_backbone(self.backbone), "layers": self.layers}
         return self.fit_tagger(job, reader, self.output(job.context), about)

@@ -1,12 +1,11 @@
-"""`sctg generate`, `label` and `evaluate`."""
+"""`sctg generate`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sctg.cli.common import InputOption, OutputOption, OverwriteOption, SchemaOption, SpecOption, emit, pipeline_of
+from sctg.cli.common import OutputOption, OverwriteOption, SchemaOption, SpecOption, emit, pipeline_of
 from sctg.core import limits
 from sctg.core.errors import InputError
 
@@ -42,7 +41,7 @@ def generate(
     from attrs import evolve
 
     from sctg.core import Document, generate_file, read_documents
-    from sctg.core.pipeline.jobs import check_output
+    from sctg.core.store.outputs import check_output
     from sctg.core.terminal import notice
 
     if output is not None:
@@ -74,51 +73,3 @@ def generate(
     for sentence in sentences:
         typer.echo(f"{typer.style(f'[{sentence.label}]', fg='cyan')} {sentence.text}")
     notice("\nMachine-generated: the events, people and quotations are invented.")
-
-
-def label(
-    context: typer.Context,
-    source: InputOption,
-    output: OutputOption = None,
-    spec: SpecOption = None,
-    schema: SchemaOption = None,
-    overwrite: OverwriteOption = False,
-) -> None:
-    """Predict each sentence's label from the text alone."""
-    from sctg.core import read_documents
-    from sctg.core.pipeline.jobs import check_output
-
-    if output is not None:
-        check_output(output, [source, spec], overwrite)
-    documents = read_documents(source)
-    emit(pipeline_of(context, spec, schema).label(documents), output)
-
-
-def evaluate(
-    context: typer.Context,
-    source: InputOption,
-    output: OutputOption = None,
-    spec: SpecOption = None,
-    schema: SchemaOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
-    overwrite: OverwriteOption = False,
-) -> None:
-    """Measure documents from anywhere. --output gets the values per sentence and per document."""
-    from sctg.core import read_documents
-    from sctg.core.pipeline.jobs import check_output
-
-    if output is not None:
-        check_output(output, [source, spec], overwrite)
-    documents = read_documents(source)
-    pipeline = pipeline_of(context, spec, schema)
-    evaluated = pipeline.evaluate(documents)
-    if output is not None:
-        emit(evaluated, output)
-    figures = pipeline.summary(evaluated)
-    if as_json:
-        typer.echo(json.dumps({"documents": len(evaluated), "metrics": figures, "notes": pipeline.notes}))
-        return
-    width = max(map(len, figures))
-    for name, value in figures.items():
-        typer.echo(f"{name:<{width}}  {'–' if value is None else format(value, '.3f'):>8}")
-    typer.echo("\n".join(["", f"{len(evaluated)} documents.", *pipeline.notes]))
