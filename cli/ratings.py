@@ -7,7 +7,7 @@ import typer
 
 from sctg.cli.common import group
 
-rate = group("Have people rate a comparison's documents, blind.")
+rate = group("Have people rate a comparison's documents, not knowing which pipeline wrote them.")
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `sctg compare` wrote.")]
 
 
@@ -17,11 +17,14 @@ def export(
     rater: Annotated[list[str], typer.Option(metavar="NAME", help="One page per rater. May be repeated.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: RUN/rating-pages.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Rate only the first prompts.")] = None,
+    blind: Annotated[
+        bool, typer.Option("--blind", help="Leave the plan out, and have raters pick each sentence's role.")
+    ] = False,
 ) -> None:
     """Write an offline rating page for each rater. The key stays in the run folder."""
     from sctg.study import export_pages
 
-    for page in export_pages(run, rater, out, limit):
+    for page in export_pages(run, rater, out, limit, blind=blind):
         typer.echo(page)
 
 
@@ -31,4 +34,5 @@ def import_(run: RunArgument, files: Annotated[list[Path], typer.Argument(help="
     from sctg.study import import_ratings
 
     found = import_ratings(run, files)
-    typer.echo(f"{found['documents']} documents rated by {len(found['raters'])} raters: {run / 'report.html'}")
+    documents = "1 document" if found["documents"] == 1 else f"{found['documents']} documents"
+    typer.echo(f"{documents} rated by {', '.join(found['raters']) or 'nobody'}: {run / 'report.html'}")

@@ -1,119 +1,105 @@
-"""People's ratings as stored in a run folder, their means, and how far raters agree."""
+"""The report's tables of people's ratings: their means, and how far raters agree."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 from typing import Any
 
-from attrs import Factory, field, frozen, validators
+from attrs import frozen
 
-from sctg.core.store.options import build, within
-from sctg.core.store.storage import digest
+from sctg.core.data.documents import ANY
 from sctg.study.folder import RunFolder
+from sctg.study.sheets import SCALES, Answer, read_sheet, text_key, written
 from sctg.study.tables import Table, number
 
-SCALES = {"grammar": "Grammar", "flow": "Logical flow", "topicality": "Topicality"}
-_ON_SCALE = validators.optional(within(1, 5))
+_QUESTIONS = {"accuracy": "Label accuracy", "roles": "Label accuracy, blind"} | SCALES
 
 
 @frozen
-class Answer:
-    """One rater on one document. What they skipped is `None`."""
+class Rated:
+    """A text of the run, and each rater's latest marks on it."""
 
-    accuracy: tuple[int | None, ...] = field(
-        default=(), validator=validators.deep_iterable(validators.optional(within(0, 1)))
-    )
-    grammar: int | None = field(default=None, validator=_ON_SCALE)
-    flow: int | None = field(default=None, validator=_ON_SCALE)
-    topicality: int | None = field(default=None, validator=_ON_SCALE)
+    labels: list[str]
+    """The planned label of each sentence that the raters saw."""
+    gaps: int
+    answers: dict[str, Answer]
+    pipelines: list[str]
+    """Who wrote it, with an entry for each time."""
 
-    def marks(self, question: str) -> tuple[int | None, ...]:
-        return self.accuracy if question == "accuracy" else (getattr(self, question),)
-
-
-@frozen
-class Item:
-    text: str
-    """The digest of the document that the page showed."""
-    sentences: int
+    def scores(self, question: str) -> list[int]:
+        """Every rater's marks. A role picked blind scores 1 if it is the planned one."""
+        marks = [pair for answer in self.answers.values() for pair in enumerate(answer.marks(question))]
+        if question != "roles":
+            return [mark for _, mark in marks if mark is not None]
+        return [role == self.labels[index] for index, role in marks if role is not None and self.labels[index] != ANY]
 
 
-@frozen
-class Sheet:
-    """One exported page: its key, and the answers imported so far. Both go by the page's meaningless tokens."""
-
-    rater: str
-    items: dict[str, Item]
-    answers: dict[str, Answer] = Factory(dict)
-    made: float = 0.0
-    format: int = 1
-
-
-def text_key(record: Mapping[str, Any]) -> str:
-    """Ratings belong to a text, so they follow it through reruns and never pass to one that has changed."""
-    return digest(record["headline"], record["labels"], record["sentences"])
-
-
-def read_sheet(folder: RunFolder, sheet: str) -> Sheet:
-    name = f"ratings/{sheet}.json"
-    return build(Sheet, folder.read(name), folder.file(name))
-
-
-def current_ratings(folder: RunFolder) -> tuple[dict[str, dict[str, Answer]], dict[str, list[str]]]:
-    """The answers on the run's present documents, by text and rater, and each pipeline's rated texts."""
+def rated_texts(folder: RunFolder) -> list[Rated]:
+    """The run's present texts that somebody has rated, over all rounds of pages."""
     answers: dict[str, dict[str, Answer]] = defaultdict(dict)
     sheets = (read_sheet(folder, file.stem) for file in folder.file("ratings").glob("*.json"))
     for sheet in sorted(sheets, key=lambda sheet: sheet.made):
         for token, answer in sheet.answers.items():
-            answers[sheet.items[token].text][sheet.rater] = answer
-    rated: dict[str, list[str]] = defaultdict(list)
+            if answer.given():
+                by_rater = answers[sheet.items[token].text]
+                by_rater[sheet.rater] = by_rater.get(sheet.rater, Answer()).merged(answer)
+    texts: dict[str, Rated] = {}
     for record in folder.documents() if answers else ():
         if (key := text_key(record)) in answers:
-            rated[record["pipeline"]].append(key)
-    return {key: answers[key] for keys in rated.values() for key in keys}, rated
+            labels = [label for label, _ in written(record)]
+            text = texts.setdefault(key, Rated(labels, record["sentences"].count(None), answers[key], []))
+            text.pipelines.append(record["pipeline"])
+    return list(texts.values())
+
+
+def raters_of(texts: Iterable[Rated]) -> list[str]:
+    return sorted({rater for text in texts for rater in text.answers})
 
 
 def rating_tables(folder: RunFolder) -> list[Table]:
-    answers, rated = current_ratings(folder)
-    if not answers:
+    texts = rated_texts(folder)
+    if not texts:
         return []
-    questions = {"accuracy": "Label accuracy"} | SCALES
-
-    def mean(keys: list[str], question: str) -> str:
-        marks = [
-            mark
-            for key in keys
-            for answer in answers[key].values()
-            for mark in answer.marks(question)
-            if mark is not None
-        ]
-        return f"{fmean(marks):.2f}" if marks else "–"
-
-    rows = [[name, str(len(keys)), *(mean(keys, question) for question in questions)] for name, keys in rated.items()]
-    found = [
-        Table(
-            "Ratings by people (accuracy 0 to 1, the rest 1 to 5)", ["pipeline", "documents", *questions.values()], rows
-        )
-    ]
-    pairs = list(combinations(sorted({rater for by_rater in answers.values() for rater in by_rater}), 2))
-    rows = [
-        [" and ".join(pair), *(number(_kappa(answers, pair, question)) for question in questions)] for pair in pairs
-    ]
-    return found + [
-        Table("Rater agreement (Cohen's kappa, quadratically weighted)", ["raters", *questions.values()], rows)
-    ] * bool(pairs)
+    questions = {key: title for key, title in _QUESTIONS.items() if any(text.scores(key) for text in texts)}
+    means = _means(texts, [pipeline["name"] for pipeline in folder.results()["pipelines"]], questions)
+    return [means, _agreement(texts, questions)] if len(raters_of(texts)) > 1 else [means]
 
 
-def _kappa(answers: Mapping[str, Mapping[str, Answer]], raters: tuple[str, str], question: str) -> float | None:
+def _means(texts: Sequence[Rated], pipelines: Sequence[str], questions: Mapping[str, str]) -> Table:
+    has_gaps = any(text.gaps for text in texts)
+    rows = []
+    for name in pipelines:
+        if documents := [text for text in texts for writer in text.pipelines if writer == name]:
+            scores = [[score for text in documents for score in text.scores(question)] for question in questions]
+            means = [f"{fmean(marks):.2f}" if marks else "–" for marks in scores]
+            gaps = [str(sum(text.gaps for text in documents))] if has_gaps else []
+            rows.append([name, str(len(documents)), *means, *gaps])
+    header = ["pipeline", "documents", *questions.values(), *(["gaps, not rated"] if has_gaps else [])]
+    return Table("Ratings by people (accuracy 0 to 1, the rest 1 to 5)", header, rows)
+
+
+def _agreement(texts: Sequence[Rated], questions: Mapping[str, str]) -> Table:
+    rows = []
+    for first, second in combinations(raters_of(texts), 2):
+        shared = [(text.answers[first], text.answers[second]) for text in texts if {first, second} <= set(text.answers)]
+        kappas = [number(_kappa(shared, question)) for question in questions]
+        rows.append([f"{first} and {second}", str(len(shared)), *kappas])
+    titles = ["Role picked, blind" if key == "roles" else title for key, title in questions.items()]
+    title = "Rater agreement (Cohen's kappa, quadratically weighted on the 1 to 5 scales)"
+    return Table(title, ["raters", "documents", *titles], rows)
+
+
+def _kappa(shared: Sequence[tuple[Answer, Answer]], question: str) -> float | None:
     from sklearn.metrics import cohen_kappa_score
 
-    shared = [
-        [by_rater[rater].marks(question) for rater in raters]
-        for by_rater in answers.values()
-        if set(raters) <= set(by_rater)
+    pairs = [
+        pair
+        for first, second in shared
+        for pair in zip(first.marks(question), second.marks(question), strict=False)
+        if None not in pair
     ]
-    marks = [pair for both in shared for pair in zip(*both, strict=False) if None not in pair]
-    if len({mark for pair in marks for mark in pair}) < 2:
+    if len({mark for pair in pairs for mark in pair}) < 2:
         return None
-    return float(cohen_kappa_score(*zip(*marks, strict=True), labels=list(range(6)), weights="quadratic"))
+    weighting: dict[str, Any] = {"labels": [1, 2, 3, 4, 5], "weights": "quadratic"} if question in SCALES else {}
+    return float(cohen_kappa_score(*zip(*pairs, strict=True), **weighting))

@@ -190,6 +190,8 @@ def browser(request, tmp_path, tmp_path_factory):
     driver, downloads, errors, first_tab = _running[name]
     errors.clear()
     driver.switch_to.new_window("tab")
+    if name == "chromium":  # else a headless tab may lose the focus, and with it `:focus` and its events
+        driver.execute_cdp_cmd("Emulation.setFocusEmulationEnabled", {"enabled": True})
     yield Browser(name, driver, downloads, Path(os.environ.get("SCTG_SCREENSHOTS", tmp_path)))
     loaded = []
     for tab in set(driver.window_handles) - {first_tab}:

@@ -1,96 +1,215 @@
-"use strict";
+// The page: one document at a time, with the highlight on the question that has the focus.
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const storageKey = `sctg-${data.sheet}`;
-const hints = {
-  grammar: "Is each sentence well formed?",
-  flow: "Does each sentence follow from those before it?",
-  topicality: "Does the text stay on its headline?",
-};
-const stored = () => JSON.parse(localStorage.getItem(storageKey)) ?? { page: 0, question: 0, answers: {} };
-let state = stored();
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const countDocuments = (some) => new Set(some.map((question) => question.page)).size;
 
-function questions(item) {
-  const answer = state.answers[item.token] ?? { accuracy: item.sentences.map(() => null) };
-  const ask = (title, text, choices, holder, key) => ({
-    title, text, choices,
-    mark: holder[key] ?? null,
-    set(mark) { holder[key] = mark; state.answers[item.token] = answer; },
+const rows = new Map(); // the element of each question of the open document
+let current = recall() ?? questions[0];
+let unsaved = false;
+
+function add(parent, tag, properties = {}) {
+  return parent.appendChild(Object.assign(document.createElement(tag), properties));
+}
+
+function addRow(parent, title, note, text, question) {
+  const row = add(parent, "div", { className: "row" });
+  const words = add(row, "div", { className: "words" });
+  const heading = add(words, "small");
+  if (title) add(heading, "b", { textContent: title });
+  heading.append(title ? " " : "", note);
+  add(words, "p", { textContent: text, dir: "auto" });
+  if (question) addChoices(row, words, question);
+}
+
+function addChoices(row, words, question) {
+  rows.set(question, row);
+  words.id = `words-${question.key}`;
+  row.classList.add("question", question.scale ? "scale" : sentenceField);
+  row.tabIndex = 0;
+  row.setAttribute("role", "group");
+  row.setAttribute("aria-labelledby", words.id);
+  const choices = add(row, "div", { className: "choices" });
+  for (const { mark, key, name, meaning } of question.choices) {
+    const button = add(choices, "button", { tabIndex: key ? -1 : 0, title: meaning ?? "" });
+    if (key && !question.scale) add(button, "kbd", { textContent: key });
+    button.append(name);
+    // Nothing moves under the pointer, and the second half of a double click is no answer.
+    button.onclick = (event) => {
+      if (event.detail < 2) answer(question, mark, { scroll: false });
+    };
+    button.onmousedown = (event) => event.preventDefault(); // `answer` places the focus
+  }
+}
+
+function openDocument(page) {
+  const { headline, sentences, labels, schema } = data.documents[page];
+  const asked = questions.filter((question) => question.page === page);
+  const meanings = new Map(data.schemas[schema]);
+  const hints = {
+    grammar: "Is each sentence well formed?",
+    flow: "Does each sentence follow from those before it?",
+    topicality: headline ? "Does the text stay on its headline?" : "Does the text stay on one topic?",
+  };
+  rows.clear();
+  for (const id of ["sentences", "scales", "roles"]) byId(id).replaceChildren();
+  byId("headline").textContent = headline || "(No headline)";
+  byId("whole-headline").textContent = headline;
+  byId("whole-text").textContent = sentences.join(" ");
+  sentences.forEach((text, index) => {
+    const question = asked.find(({ sentence }) => sentence === index);
+    if (!question) addRow(byId("sentences"), "", "No role was asked for. Just read it.", text);
+    else if (data.blind) addRow(byId("sentences"), "", `Sentence ${index + 1} of ${sentences.length}`, text, question);
+    else addRow(byId("sentences"), labels[index], meanings.get(labels[index]) ?? "", text, question);
   });
-  const roles = item.labels.map((label, index) => label === "*"
-    ? ask("No role was asked for", item.sentences[index], [], answer.accuracy, index)
-    : ask([label, data.meanings[label]].filter(Boolean).join(": "), item.sentences[index], [0, 1], answer.accuracy, index));
-  return [...roles, ...data.scales.map(([key, name]) => ask(name, hints[key], [1, 2, 3, 4, 5], answer, key))];
+  for (const question of asked.filter(({ scale }) => scale)) {
+    addRow(byId("scales"), question.name, "", hints[question.scale], question);
+  }
+  for (const [name, meaning] of meanings) {
+    add(byId("roles"), "dt", { textContent: name });
+    add(byId("roles"), "dd", { textContent: meaning });
+  }
+  scrollTo(0, 0);
 }
 
-function add(parent, tag, text = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
-}
-
-function show() {
-  const item = data.documents[state.page];
-  const done = data.documents.filter((each) => questions(each).every((q) => q.mark !== null || !q.choices.length)).length;
+// Bring the marks, counts and buttons up to date.
+function refresh() {
+  const blanks = questions.filter(isBlank);
+  const skipped = new Set(skippedQuestions());
   const total = data.documents.length;
-  byId("status").textContent = `${data.rater}: document ${state.page + 1} of ${total}, ${done} finished${done === total ? ". Now save the file." : ""}`;
-  byId("headline").textContent = item.headline;
-  byId("questions").replaceChildren();
-  questions(item).forEach((question, index) => {
-    const row = add(byId("questions"), "div");
-    row.className = "question";
-    const words = add(row, "div");
-    add(words, "small", question.title);
-    words.append(question.text);
-    for (const choice of question.choices) {
-      const button = add(row, "button", question.choices.length === 2 ? ["0 No", "1 Yes"][choice] : choice);
-      button.setAttribute("aria-pressed", question.mark === choice);
-      button.onclick = () => answer(index, choice);
-    }
-    if (index === state.question) {
-      row.setAttribute("aria-current", "true");
-      row.scrollIntoView({ block: "nearest" });
-    }
-  });
+  for (const [question, row] of rows) {
+    row.classList.toggle("skipped", skipped.has(question));
+    row.querySelectorAll("button").forEach((button, index) => {
+      button.setAttribute("aria-pressed", question.choices[index].mark === markOf(question));
+    });
+  }
+  byId("place").textContent = `${current.page + 1} of ${total}`;
+  byId("status").textContent = `${total - countDocuments(blanks)} finished · ${data.rater}`;
+  Object.assign(byId("progress"), { max: questions.length, value: questions.length - blanks.length });
+  Object.assign(byId("skipped"), { textContent: `${skipped.size} skipped`, disabled: !skipped.size });
+  byId("back").disabled = current.page === 0;
+  byId("next").disabled = current.page === total - 1;
+  byId("next").classList.toggle("primary", !byId("next").disabled && ![...rows.keys()].some(isBlank));
+  byId("save").classList.toggle("primary", !blanks.length);
+  byId("no-storage").hidden = storageWorks;
+  byId("kept").hidden = !storageWorks;
 }
 
-function go(page, question) {
-  state.page = Math.max(0, Math.min(data.documents.length - 1, page));
-  state.question = Math.max(0, Math.min(questions(data.documents[state.page]).length - 1, question));
-  localStorage.setItem(storageKey, JSON.stringify(state));
-  show();
+function goTo(question, { scroll = true } = {}) {
+  if (!question) return;
+  if (!rows.has(question)) openDocument(question.page);
+  current = question;
+  remember(current);
+  refresh();
+  rows.get(question).focus({ preventScroll: true });
+  highlight(question);
+  if (scroll) rows.get(question).scrollIntoView({ block: "nearest" });
 }
 
-function answer(index, mark) {
-  const asked = questions(data.documents[state.page]);
-  if (!asked[index].choices.includes(mark)) return;
-  asked[index].set(mark);
-  const next = asked.findIndex((question, place) => place > index && question.choices.length);
-  if (next >= 0) go(state.page, next);
-  else if (state.page + 1 < data.documents.length) go(state.page + 1, 0);
-  else go(state.page, index);
+function highlight(chosen) {
+  for (const [question, row] of rows) {
+    if (question === chosen) row.setAttribute("aria-current", "true");
+    else row.removeAttribute("aria-current");
+  }
+}
+
+const isHighlighted = () => rows.get(current).hasAttribute("aria-current");
+const beside = (question, step) => questions[questions.indexOf(question) + step];
+
+// The last answer on a document leads to a button, not to the next document, so a doubled press rates nothing unread.
+function answer(question, mark, options) {
+  give(question, mark);
+  unsaved = true;
+  const next = beside(question, 1);
+  goTo(rows.has(next) ? next : question, options);
+  if (!rows.has(next)) ["next", "skipped", "save"].map(byId).find((button) => !button.disabled).focus();
+}
+
+function stepQuestion(step) {
+  const question = isHighlighted() ? beside(current, step) : current;
+  if (rows.has(question)) goTo(question);
+}
+
+function stepDocument(step) {
+  goTo(questions.find(({ page }) => page === current.page + step), { scroll: false });
+}
+
+function findSkipped() {
+  const skipped = new Set(skippedQuestions());
+  const after = questions.indexOf(current) + 1;
+  goTo([...questions.slice(after), ...questions.slice(0, after)].find((question) => skipped.has(question)));
+}
+
+function askToSave() {
+  const blanks = questions.filter(isBlank);
+  if (!blanks.length) return save();
+  const verb = blanks.length === 1 ? "has" : "have";
+  const left = `${counted(blanks.length, "question")} in ${counted(countDocuments(blanks), "document")}`;
+  byId("left").textContent = `${left} ${verb} no answer.`;
+  byId("unfinished").showModal();
 }
 
 function save() {
-  const text = JSON.stringify({ format: data.format, sheet: data.sheet, answers: state.answers }, null, 1);
-  const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-  Object.assign(document.createElement("a"), { href, download: `ratings-${data.rater}.json` }).click();
+  const href = URL.createObjectURL(new Blob([fileText()], { type: "application/json" }));
+  const download = `ratings-${data.rater}.json`;
+  Object.assign(document.createElement("a"), { href, download }).click();
+  unsaved = false;
+  const answered = questions.filter((question) => !isBlank(question)).length;
+  byId("file-name").textContent = download;
+  byId("saved-count").textContent = `It holds ${answered} of ${questions.length} answers.`;
+  byId("saved").showModal();
 }
 
-const actions = {
-  arrowup: () => go(state.page, state.question - 1),
-  arrowdown: () => go(state.page, state.question + 1),
-  arrowleft: () => go(state.page - 1, 0),
-  arrowright: () => go(state.page + 1, 0),
-  s: save,
+// A dialog's button closes it, gives the focus back to the questions, and then does its own job.
+const dialogActions = { "save-anyway": save, "find-first": () => goTo(questions.find(isBlank)) };
+for (const dialog of document.querySelectorAll("dialog")) {
+  const close = (event) => {
+    event.preventDefault();
+    dialog.close();
+    goTo(current, { scroll: false });
+    dialogActions[event.submitter?.id]?.();
+  };
+  dialog.oncancel = close;
+  dialog.querySelector("form").onsubmit = close;
+}
+
+const keyActions = {
+  arrowup: () => stepQuestion(-1),
+  arrowdown: () => stepQuestion(1),
+  arrowleft: () => stepDocument(-1),
+  arrowright: () => stepDocument(1),
+  n: findSkipped,
+  s: askToSave,
 };
-byId("back").onclick = actions.arrowleft;
-byId("next").onclick = actions.arrowright;
-byId("save").onclick = save;
+byId("back").onclick = keyActions.arrowleft;
+byId("next").onclick = keyActions.arrowright;
+byId("skipped").onclick = findSkipped;
+byId("save").onclick = askToSave;
+byId("open-guide").onclick = () => {
+  byId("guide").showModal();
+  byId("guide").scrollTop = 0; // its button, which takes the focus, is at the bottom
+};
+
 document.onkeydown = (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const isMark = /^\d$/.test(event.key);
-  const action = isMark ? () => event.repeat || answer(state.question, Number(event.key)) : actions[event.key.toLowerCase()];
-  if (action) { event.preventDefault(); action(); }
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  const key = event.key.toLowerCase();
+  const choice = isHighlighted() && current.choices.find((each) => each.key === key);
+  if (!choice && !keyActions[key]) return;
+  event.preventDefault();
+  if (!choice) keyActions[key]();
+  else if (!event.repeat) answer(current, choice.mark);
 };
-// A second tab of this page must not write old answers over new ones.
-window.onstorage = () => { state = stored(); show(); };
-show();
+document.addEventListener("focusin", (event) => {
+  const focused = [...rows.keys()].find((question) => rows.get(question).contains(event.target));
+  current = focused ?? current;
+  highlight(focused);
+});
+window.onstorage = () => {
+  recall();
+  refresh();
+};
+window.onbeforeunload = (event) => {
+  if (unsaved && !storageWorks) event.preventDefault();
+};
+
+history.scrollRestoration = "manual";
+goTo(current, { scroll: beside(current, -1)?.page === current.page });
