@@ -63,6 +63,7 @@ class Browser:
             with self.driver.context(self.driver.CONTEXT_CHROME):
                 preference = "layout.css.prefers-color-scheme.content-override"
                 self.run("Services.prefs.setIntPref(...arguments)", preference, 0 if dark else 1)
+        self.wait(lambda: self.run("return matchMedia('(prefers-color-scheme: dark)').matches") == dark)
 
     def run(self, script, *arguments):
         """Run the body of a JavaScript function, and give what it returns."""

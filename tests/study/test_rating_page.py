@@ -83,6 +83,7 @@ def test_pick_roles_blind_by_key_and_by_pointer(news_run, browser, size):
     assert chosen(browser) == ["Main Event", "None of these", "Evaluation", "Expectation"]
     if size == PHONE:
         browser.click("#open-guide")
+        browser.screenshot("guide")
     assert "An opinion or comment on the events." in browser.text("#guide")
     browser.press(Keys.ESCAPE, "s")
     assert means(news_run, browser.download(lambda: browser.click("#save-anyway"))) == ["1", "0.75"]
@@ -212,6 +213,6 @@ def test_the_page_fits_the_screen_in_light_and_dark(news_run, browser, size, bli
     browser.press("1")
     for dark in False, True:
         browser.set_dark(dark)
-        red = "return parseInt(getComputedStyle(document.body).backgroundColor.slice(4))"
-        browser.wait(lambda: (browser.run(red) < 128) == dark)  # noqa: B023
+        red = browser.run("return parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
+        assert (red < 128) == dark
         browser.screenshot(f"{'blind' if blind else 'shown'}-{size[0]}-{'dark' if dark else 'light'}")
