@@ -49,7 +49,7 @@ def export_pages(
     roles = tuple(dict.fromkeys(name for schema in schemas for name, _ in schema)) if blind else ()
     pages = _page_paths(raters, Path(out) if out else folder.file("rating-pages"))
     with folder.locked():
-        documents = {
+        documents: dict[str, dict[str, Any]] = {
             text_key(record): _shown(record, blind) | {"schema": schemas.index(schema_of[record["pipeline"]])}
             for record in _records_to_rate(folder, limit)
         }
