@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from sctg.cli.common import InputOption, OutputOption, OverwriteOption, SchemaOption, SpecOption, emit, pipeline_of
+from sctg.cli.common import (
+    InputOption,
+    OutputOption,
+    OverwriteOption,
+    SchemaOption,
+    SpecOption,
+    check_early,
+    emit,
+    output_to,
+    pipeline_of,
+)
 
 
 def evaluate(
@@ -18,21 +28,24 @@ def evaluate(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Measure documents from anywhere. --output gets the values per sentence and per document."""
+    check_early(output, [source, spec], overwrite)
     from sctg.core import read_documents
-    from sctg.core.store.outputs import check_output
 
-    if output is not None:
-        check_output(output, [source, spec], overwrite)
     documents = read_documents(source)
     pipeline = pipeline_of(context, spec, schema)
-    evaluated = pipeline.evaluate(documents)
-    if output is not None:
-        emit(evaluated, output)
+    with output_to(output, overwrite, pipeline, pipeline.metrics):
+        evaluated = pipeline.evaluate(documents)
+        if output is not None:
+            emit(evaluated, output)
     figures = pipeline.summary(evaluated)
+    noted = [(document, notes) for document in evaluated if isinstance(notes := document.extra.get("notes"), list)]
     if as_json:
-        typer.echo(json.dumps({"documents": len(evaluated), "metrics": figures, "notes": pipeline.notes}))
+        report = {"documents": len(evaluated), "metrics": figures, "notes": pipeline.notes}
+        by_id = {str(document.id): notes for document, notes in noted if notes}
+        typer.echo(json.dumps(report | ({"document_notes": by_id} if by_id else {})))
         return
     width = max(map(len, figures))
     for name, value in figures.items():
         typer.echo(f"{name:<{width}}  {'–' if value is None else format(value, '.3f'):>8}")
-    typer.echo("\n".join(["", f"{len(evaluated)} documents.", *pipeline.notes]))
+    each = [f"{document.place}: {note}" for document, notes in noted for note in notes]
+    typer.echo("\n".join(["", f"{len(evaluated)} documents.", *each, *pipeline.notes]))

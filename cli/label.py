@@ -2,7 +2,17 @@
 
 import typer
 
-from sctg.cli.common import InputOption, OutputOption, OverwriteOption, SchemaOption, SpecOption, emit, pipeline_of
+from sctg.cli.common import (
+    InputOption,
+    OutputOption,
+    OverwriteOption,
+    SchemaOption,
+    SpecOption,
+    check_early,
+    emit,
+    output_to,
+    pipeline_of,
+)
 
 
 def label(
@@ -14,10 +24,10 @@ def label(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Predict each sentence's label from the text alone."""
+    check_early(output, [source, spec], overwrite)
     from sctg.core import read_documents
-    from sctg.core.store.outputs import check_output
 
-    if output is not None:
-        check_output(output, [source, spec], overwrite)
     documents = read_documents(source)
-    emit(pipeline_of(context, spec, schema).label(documents), output)
+    pipeline = pipeline_of(context, spec, schema)
+    with output_to(output, overwrite, pipeline, [pipeline.spec.discriminator]):
+        emit(pipeline.label(documents), output)

@@ -151,9 +151,12 @@ def _fetch(name: str, path: str, checksum: str, source: str) -> Path:
     pooch.get_logger().setLevel("WARNING")
     try:
         return Path(pooch.retrieve(url, checksum, file, cache_folder() / "downloads" / name))
-    except ValueError:
-        raise InputError(f"{url}: checksum mismatch, so the download was discarded. It may be an error page") from None
-    except OSError as error:
-        raise InputError(
-            f"{url} could not be downloaded ({type(error).__name__}). --from DIR takes files from disk"
-        ) from None
+    except OSError as error:  # first, since a bad proxy address raises an error that is a ValueError too
+        cause = type(error).__name__
+    except ValueError as error:
+        if "hash of downloaded file" in str(error):
+            raise InputError(
+                f"{url}: checksum mismatch, so the download was discarded. It may be an error page"
+            ) from None
+        cause = type(error).__name__
+    raise InputError(f"{url} could not be downloaded ({cause}). --from DIR takes files from disk")

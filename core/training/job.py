@@ -1,5 +1,6 @@
 """Running a trainer plugin on a schema folder."""
 
+import filecmp
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,7 +18,11 @@ from sctg.core.schema.schema import SCHEMA_FILE, Schema, built_in_schemas
 from sctg.core.spec.registry import Registry
 from sctg.core.spec.spec import load_spec, plugin_converter
 from sctg.core.store.options import build
-from sctg.core.store.storage import digest, new_folder
+from sctg.core.store.outputs import locked, refuse_replacing
+from sctg.core.store.storage import cache_folder, digest, new_folder, write_text
+
+_MODEL_OPTIONS = {"model": "name", "adapter": "adapter", "precision": "precision"}
+"""The options of `sctg train` that stand for keys of a spec's `model`."""
 
 
 @frozen
@@ -91,19 +96,41 @@ def train(
     held_out = [read_corpus(path, loaded) if path else [] for path in (validation, test)]
     job = TrainingJob(Context(spec, loaded), registry, corpora, *held_out)
     chosen = job.trainer(trainer)
-    is_fresh_copy = out is not None and _copy(loaded, Path(out))
+    given = {"validation": validation, "test": test} | {
+        option: (model or {}).get(key) for option, key in _MODEL_OPTIONS.items()
+    }
+    for option in getattr(chosen, "ignores", ()):
+        if given[option] is not None:
+            raise InputError(f"--{option} has no effect on the trainer {chosen.use!r}. Leave it out")
     if out is not None:
+        _copy(loaded, Path(out))
         job = evolve(job, context=Context(spec, Schema.load(Path(out))))
-    target = chosen.output(job.context)
-    if target.exists() and not (overwrite or is_fresh_copy):
-        raise InputError(f"{target} exists. Give --overwrite to replace it")
-    return job.run(chosen)
+    schema_files = [job.context.schema.file("README.md"), target := chosen.output(job.context)]
+    refuse_replacing(schema_files, [*train, validation, test, *registry.files])
+    # A trainer may write its file and then go on, so a mark says that this very run is unfinished.
+    unfinished, run = cache_folder() / "unfinished" / digest(str(target.resolve())), job.identity(chosen)
+    with locked(target.with_name(f".{target.name}.lock"), target):
+        resumes = unfinished.is_file() and unfinished.read_text(encoding="utf-8") == run
+        is_spare = _is_copy(target, chosen.output(Context(spec, loaded)))
+        if target.exists() and not (overwrite or resumes or is_spare):
+            raise InputError(f"{target} exists. Give --overwrite to replace it")
+        write_text(unfinished, run)
+        figures = job.run(chosen)
+        unfinished.unlink(missing_ok=True)
+    return figures
 
 
-def _copy(schema: Schema, out: Path) -> bool:
+def _copy(schema: Schema, out: Path) -> None:
     """Copy the schema to `out`, unless a copy is there already."""
     if (out / SCHEMA_FILE).is_file() and Schema.load(out).data.labels == schema.data.labels:
-        return False
+        return
+    if out.resolve().is_relative_to(schema.folder):
+        raise InputError(f"--out {out} is inside the schema that it would be a copy of")
     with new_folder(out) as scratch:
         shutil.copytree(schema.folder, scratch, symlinks=True, dirs_exist_ok=True)
-    return True
+
+
+def _is_copy(file: Path, original: Path) -> bool:
+    """Whether replacing the file loses nothing."""
+    both = file.is_file() and original.is_file()
+    return both and not file.samefile(original) and filecmp.cmp(file, original, shallow=False)

@@ -26,6 +26,8 @@ def _shares(pairs: Sequence[tuple[int, int]]) -> Measure:
 class DiverseNgrams(Metric):
     """A sentence's 1-, 2- and 3-grams that occur nowhere else, over all those of its document (equation 6)."""
 
+    better = "human"
+
     def evaluate(self, documents: Sequence[Document], context: Context) -> list[Measure]:
         measures = []
         for document in documents:
@@ -39,6 +41,8 @@ class DiverseNgrams(Metric):
 @frozen
 class Repetition(Metric):
     """The share of word trigrams that the document has used before: 1 minus the share of distinct ones."""
+
+    better = "lower"
 
     def evaluate(self, documents: Sequence[Document], context: Context) -> list[Measure]:
         measures = []
@@ -56,6 +60,8 @@ class Repetition(Metric):
 class SentenceLength(Metric):
     """Words per sentence."""
 
+    better = "human"
+
     def evaluate(self, documents: Sequence[Document], context: Context) -> list[Measure]:
         return [Measure.mean(len(words(sentence)) for sentence in document.texts) for document in documents]
 
@@ -63,6 +69,8 @@ class SentenceLength(Metric):
 @frozen
 class UnseenWords(Metric):
     """The share of alphabetic words that the schema's vocabulary lacks: malformed words, and rare names."""
+
+    better = "human"
 
     def needs(self, context: Context) -> Sequence[Path]:
         return [context.schema.trained(context.schema.file(VOCABULARY_FILE), "vocabulary")]
@@ -79,6 +87,8 @@ class UnseenWords(Metric):
 @frozen
 class WholeSentences(Metric):
     """The share of sentences that are one whole sentence, and were not cut at the token limit."""
+
+    better = "higher"
 
     def evaluate(self, documents: Sequence[Document], context: Context) -> list[Measure]:
         measures = []

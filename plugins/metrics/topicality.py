@@ -1,6 +1,7 @@
 """Does the text stay on its headline?"""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import torch
 from attrs import frozen
@@ -9,11 +10,17 @@ from torch import Tensor
 from sctg.core import Context, Document, Measure, Metric, ModelName, plain
 from sctg.core.models import load_model, load_tokenizer
 from sctg.core.store import model_digest
+from sctg.core.text import token_windows
+
+_BATCH = 32
+_WINDOW = 256
 
 
 @frozen
 class Topicality(Metric):
     """The cosine between each sentence's embedding and the headline's. A document with no headline has no value."""
+
+    better = "higher"
 
     model: ModelName = ModelName("sentence-transformers/all-MiniLM-L6-v2")
 
@@ -36,11 +43,9 @@ class Topicality(Metric):
         tokenizer, module = context.cached(
             key, lambda: (load_tokenizer(self.model), load_model("AutoModel", self.model).to(context.device))
         )
-        sums = []
-        for start in range(0, len(texts), 32):
-            some = [plain(text) for text in texts[start : start + 32]]
-            inputs = tokenizer(some, padding=True, truncation=True, max_length=256, return_tensors="pt").to(
-                context.device
-            )
+        by_text = token_windows(tokenizer, list(map(plain, texts)), _WINDOW)
+        windows, sums = list(chain(*by_text)), []
+        for start in range(0, len(windows), _BATCH):
+            inputs = tokenizer.pad(windows[start : start + _BATCH], return_tensors="pt").to(context.device)
             sums.append((module(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1))
-        return torch.cat(sums)
+        return torch.stack([parts.sum(0) for parts in torch.cat(sums).split(list(map(len, by_text)))])

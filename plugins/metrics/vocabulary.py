@@ -17,6 +17,8 @@ VOCABULARY_FILE = "vocabulary.txt"
 class VocabularyTrainer(Trainer):
     """List the words of the training text."""
 
+    ignores = ("model", "adapter", "precision", "validation", "test")
+
     min_count: int = field(default=1, validator=within(1))
     """How often a word must occur."""
 

@@ -1,13 +1,15 @@
 """Each metric against a value worked out by hand."""
 
 import math
+import shutil
 
 import pytest
 import torch
 import toy
+import transformers
 from attrs import evolve
 
-from sctg.core import Document
+from sctg.core import Document, InputError
 from sctg.core.models import PlainText
 from sctg.core.schema.counts import LabelCounts
 from sctg.plugins.metrics.topicality import Topicality
@@ -111,3 +113,37 @@ def test_perplexity_is_transformers_own_whatever_the_batch(make):
         assert pipeline.evaluate(batch)[0].extra["metrics"]["perplexity"]["value"] == pytest.approx(
             math.exp(lm.module(ids, labels=labels).loss), rel=1e-4
         )
+
+
+@pytest.mark.parametrize("reader", ["judge", "topicality", "classifier"])
+def test_the_end_of_a_long_sentence_is_read(make, world, reader):
+    bert = str(world.root / "bert")
+    metric = {
+        "judge": "label-probability",
+        "topicality": {"use": "topicality", "model": bert},
+        "classifier": {"use": "label-probability", "discriminator": {"use": "classifier", "name": bert}},
+    }[reader]
+    pipeline, opening = make(metrics=[metric]), "The bank and " + "the plan and " * 100
+    (short, past), (same, future), (alone,) = (
+        figures(pipeline, Document("Oslo", ["Past"] * (1 + len(long)), [OPINION, *long]))[1]
+        for long in ([opening + PAST * 8], [opening + FUTURE * 8], [])
+    )
+    assert past != pytest.approx(future, rel=1e-4)
+    assert [short, same] == pytest.approx([alone] * 2, rel=1e-4)
+
+
+def test_a_classifier_may_have_the_two_default_class_names(make, world, tmp_path):
+    folder = shutil.copytree(world.root / "bert", tmp_path / "two")
+    transformers.AutoModelForSequenceClassification.from_pretrained(
+        folder, num_labels=2, ignore_mismatched_sizes=True
+    ).save_pretrained(folder)
+    assert "id2label" not in (folder / "config.json").read_text()
+
+    def probabilities(**labels):
+        classifier = {"use": "classifier", "name": str(folder), "labels": labels}
+        pipeline = make(metrics=[{"use": "label-probability", "discriminator": classifier}])
+        return figures(pipeline, Document("", ["Past", "Future"], [PAST, PAST]))[1]
+
+    assert sum(probabilities(LABEL_0="Past", LABEL_1="Future")) == pytest.approx(1)
+    with pytest.raises(InputError, match=r"maps 'label_1'.* are LABEL_0, LABEL_1"):
+        probabilities(LABEL_0="Past", label_1="Future")

@@ -51,3 +51,11 @@ def test_an_error_page_is_refused_and_a_good_download_follows(cli, mirror, tmp_p
     (mirror / "dev.jsonl").write_text(good)
     assert cli("data", "get", "csabstruct", "--out", tmp_path / "out").status == 0
     assert [document.sentences for document in read_documents(tmp_path / "out" / "test.jsonl")] == [("C.",)]
+
+
+def test_a_bad_proxy_is_not_called_a_checksum_mismatch(cli, mirror, tmp_path, monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://")
+    for name in "no_proxy", "NO_PROXY":
+        monkeypatch.delenv(name, raising=False)
+    refused = cli("data", "get", "csabstruct", "--out", tmp_path / "out")
+    assert (refused.status, "could not be downloaded (InvalidProxyURL)" in refused.err) == (2, True)

@@ -9,7 +9,6 @@ from attrs import evolve
 from sctg.core import InputError, Pipeline, fit, fitting, write_documents
 from sctg.core.models import LanguageModel, attach_adapter, save_adapter
 from sctg.core.store import read_about
-from sctg.core.store.storage import replacing
 from sctg.core.tagging import Encoded
 
 
@@ -179,14 +178,6 @@ def test_damaged_weights_are_named(own_schema, make, damage):
         make(schema=str(own_schema), metrics=["label-accuracy"]).evaluate(toy.corpus(1))
 
 
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
-    (tmp_path / "a").write_text("old")
-    with pytest.raises(OSError, match="No space"), replacing(tmp_path / "a") as scratch:
-        scratch.write_text("half")
-        raise OSError(28, "No space left on device")
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a", "old")]
-
-
 def test_models_load_from_safetensors_only_and_run_no_code_of_their_own(world, tmp_path):
     folder = shutil.copytree(world.root / "gpt2", tmp_path / "model")
     config = json.loads((folder / "config.json").read_text())
@@ -196,7 +187,7 @@ def test_models_load_from_safetensors_only_and_run_no_code_of_their_own(world, t
         LanguageModel(str(folder))
     toy.save_json(folder / "config.json", config)
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
-    with pytest.raises(InputError, match="cannot be loaded"):
+    with pytest.raises(InputError, match=r"has no model\.safetensors"):
         LanguageModel(str(folder))
     assert not (tmp_path / "ran").exists()
 

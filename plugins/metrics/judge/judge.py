@@ -13,14 +13,15 @@ from sctg.core import Context, Document, Measure, Metric, plain
 from sctg.core.models import load_model, load_tokenizer
 from sctg.core.store import backbone_of, digest, model_digest, read_about
 from sctg.core.tagging import Encoded, Tagger
-from sctg.core.text import Vocabulary
+from sctg.core.text import Vocabulary, token_windows
 
 JUDGE_FILE = "judge.safetensors"
 _BATCH = 24
+_WINDOW = 128
 
 
 class EncoderReader:
-    """Reads the headline and each sentence on its own."""
+    """Reads the headline and each sentence on its own, and a long one in several windows."""
 
     def __init__(self, name: str, layers: Sequence[int], device: str) -> None:
         self.layers = list(layers)
@@ -36,8 +37,23 @@ class EncoderReader:
     @torch.no_grad()
     def read(self, documents: Sequence[Document]) -> list[Encoded]:
         texts = [plain(text) for document in documents for text in (document.headline, *document.texts)]
-        encoded = self.tokenizer(texts, truncation=True, max_length=128)["input_ids"]
-        ids = [tokens or [self.tokenizer.pad_token_id] for tokens in encoded]
+        windows = token_windows(self.tokenizer, texts, _WINDOW)
+        ids = [window["input_ids"] or [self.tokenizer.pad_token_id] for window in chain(*windows)]
+        states = self._states(ids)
+        indices = iter(range(len(ids)))
+        by_text = iter([list(islice(indices, len(parts))) for parts in windows])
+        groups = [list(islice(by_text, 1 + len(document.texts))) for document in documents]
+        return [
+            Encoded(
+                torch.tensor([token for index in chain(*group) for token in ids[index]]),
+                torch.cat([states[index] for index in chain(*group)]),
+                torch.tensor([sum(len(ids[index]) for index in text) for text in group]),
+            )
+            for group in groups
+        ]
+
+    def _states(self, ids: Sequence[list[int]]) -> dict[int, Tensor]:
+        """`[tokens, width]` for each window, by its index."""
         order = sorted(range(len(ids)), key=lambda index: len(ids[index]))
         states: dict[int, Tensor] = {}
         size = max(1, min(_BATCH, len(ids) // 6))  # few sentences differ more in length, and padding is wasted
@@ -47,16 +63,7 @@ class EncoderReader:
             hidden = self.module(**inputs.to(self.embeddings.device), output_hidden_states=True).hidden_states
             joined = torch.cat([hidden[layer] for layer in self.layers], -1)
             states |= {index: joined[row, : len(ids[index])] for row, index in enumerate(chosen)}
-        indices = iter(range(len(ids)))
-        groups = [list(islice(indices, 1 + len(document.texts))) for document in documents]
-        return [
-            Encoded(
-                torch.tensor(list(chain(*(ids[index] for index in group)))),
-                torch.cat([states[index] for index in group]),
-                torch.tensor([len(ids[index]) for index in group]),
-            )
-            for group in groups
-        ]
+        return states
 
 
 def judge_needs(context: Context) -> list[Path | str]:
@@ -94,6 +101,8 @@ class JudgedMetric(Metric):
     def note(self, context: Context) -> str:
         about = read_about(context.schema.file(JUDGE_FILE))
         note = f"Labels are judged by a model (a tagger over {about['backbone']})"
+        if about.get("human_labels") is False and not about["figures"].get("test"):
+            return f"{note} that is unvalidated: it learned from no human labels, and was tested on none."
         for split in ("test", "validation"):
             if found := about["figures"].get(split):
                 f1 = f"{found['text alone']['micro']:.2f} micro / {found['text alone']['macro']:.2f} macro"

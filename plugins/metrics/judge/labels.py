@@ -18,6 +18,8 @@ def _plan(document: Document) -> Sequence[str]:
 class LabelAccuracy(JudgedMetric):
     """The share of sentences that the judge gives their planned label."""
 
+    better = "higher"
+
     def measure(self, document: Document, verdicts: Sequence[str], context: Context) -> Measure:
         pairs = zip(_plan(document), verdicts, strict=True)
         return Measure.mean([None if label == ANY else label == verdict for label, verdict in pairs], verdicts)
@@ -26,6 +28,8 @@ class LabelAccuracy(JudgedMetric):
 @frozen
 class MacroAccuracy(JudgedMetric):
     """Label accuracy worked out for each planned label, then averaged, so that rare labels count as much."""
+
+    better = "higher"
 
     def measure(self, document: Document, verdicts: Sequence[str], context: Context) -> Measure:
         plan, labels = _plan(document), context.schema.labels
@@ -41,6 +45,8 @@ class MacroAccuracy(JudgedMetric):
 @frozen
 class LabelProbability(Metric):
     """The probability of each sentence's planned label."""
+
+    better = "higher"
 
     discriminator: Discriminator | None = None
     """By default the judge. The paper uses `sequential`, which is circular for text that it steered."""

@@ -14,6 +14,8 @@ from sctg.plugins.metrics.judge.judge import JudgedMetric
 class TagLikelihood(JudgedMetric):
     """Mean log p(label | previous label) under the training corpus's bigrams (the paper's appendix F)."""
 
+    better = "human"
+
     def measure(self, document: Document, verdicts: Sequence[str], context: Context) -> Measure:
         schema, previous = context.schema, None
         values: list[float | None] = []
@@ -29,6 +31,8 @@ class TagLikelihood(JudgedMetric):
 @frozen
 class PositionalDivergence(JudgedMetric):
     """KL(these documents' label shares ‖ the training corpus's), averaged over fifths of the document."""
+
+    better = "lower"
 
     def measure(self, document: Document, verdicts: Sequence[str], context: Context) -> Measure:
         schema = context.schema

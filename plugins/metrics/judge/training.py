@@ -16,6 +16,8 @@ from sctg.plugins.metrics.judge.judge import JUDGE_FILE, EncoderReader
 class JudgeTrainer(TaggerTrainer):
     """Train the classifier that label accuracy is measured with."""
 
+    ignores = ("model", "adapter", "precision")
+
     backbone: ModelName = ModelName("FacebookAI/roberta-base")
     layers: tuple[int, ...] = field(
         default=(6, 9), validator=[validators.min_len(1), validators.deep_iterable(within(1))]
