@@ -5,13 +5,14 @@ import hashlib
 import sys
 import sysconfig
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, entry_points, packages_distributions, version
 from importlib.resources import files
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any
 
 from attrs import frozen
@@ -32,6 +33,8 @@ class Source:
     imports: tuple[str, ...] = ()
     spec: Any = None
     """Python's record of the import, which a reload replaces."""
+    held: tuple["Source", ...] = ()
+    """The code behind its globals, which it may have loaded with no import statement."""
 
 
 _sources: dict[str, Source] = {}
@@ -52,7 +55,8 @@ def built_in_digest() -> str:
 
 def code_of(plugin: type) -> list[Source]:
     """The modules of a third party's plugin and its base classes, and all that they import, however late."""
-    return list(_reached([base.__module__ for base in plugin.__mro__]).values())
+    reached = _reached([base.__module__ for base in plugin.__mro__]).values()
+    return [each for source in reached for each in (source, *source.held)]
 
 
 @contextmanager
@@ -61,13 +65,23 @@ def importing(module: str | None = None, file: Path | None = None, text: str = "
     built_in_digest()
     before = set(sys.modules)
     yield
-    new = [name for name in sys.modules.copy() if name not in before and name != module and _is_users(name)]
+    imported = {name: found for name, found in sys.modules.copy().items() if name not in before}
+    new = [name for name, found in imported.items() if _is_users(getattr(found, "__dict__", {}))]
     for name in new:
         _source(name, is_fresh=True)
     if module is not None:
-        _sources[module] = Source(_text_digest(text.encode()), file, _imports(text, ""))
+        _sources[module] = Source(_text_digest(text.encode()), file, _imports(text, ""), None, _held(module))
         new.append(module)
     _reached(new)
+
+
+def _held(module: str) -> tuple[Source, ...]:
+    """The user's files that define a module's global modules and functions, such as a helper loaded by its path."""
+    values = list(vars(sys.modules[module]).values())
+    scopes = [vars(value) for value in values if isinstance(value, ModuleType)]
+    scopes += [value.__globals__ for value in values if isinstance(value, FunctionType)]
+    paths = {Path(scope["__file__"]) for scope in scopes if _is_users(scope) and scope["__name__"] != module}
+    return tuple(Source(_text_digest(path.read_bytes()), path) for path in paths)
 
 
 def _reached(names: list[str]) -> dict[str, Source]:
@@ -114,16 +128,16 @@ def _file_of(name: str) -> Path | None:
 
 
 def _is_installed(file: Path) -> bool:
-    return bool({"site-packages", "dist-packages"} & set(file.parts)) or file.is_relative_to(
-        sysconfig.get_path("stdlib")
-    )
+    is_standard = file.is_relative_to(sysconfig.get_path("stdlib"))
+    return is_standard or not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
 
 
-def _is_users(name: str) -> bool:
-    if name.partition(".")[0] in _COVERED:
+def _is_users(scope: Mapping[str, Any]) -> bool:
+    """Whether these are the globals of a module in the user's own files."""
+    name, file = scope.get("__name__"), scope.get("__file__")
+    if not (isinstance(name, str) and isinstance(file, str)) or name.partition(".")[0] in _COVERED:
         return False
-    file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-    return isinstance(file, str) and not _is_installed(Path(file))
+    return not _is_installed(Path(file)) and Path(file).is_file()
 
 
 def _library(name: str) -> str | None:
@@ -148,12 +162,14 @@ _owners = cache(packages_distributions)
 
 
 def _imports(text: str | bytes, package: str) -> tuple[str, ...]:
-    """Every name in an import statement that could be a module."""
+    """Every name in an import that could be a module."""
     names = []
     with suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Import):
                 names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+                names += [str(name.value) for name in node.args[:1] if isinstance(name, ast.Constant)]
             elif isinstance(node, ast.ImportFrom) and (package or not node.level):
                 with suppress(ImportError):
                     module = resolve_name("." * node.level + (node.module or ""), package)

@@ -25,6 +25,11 @@ class Mine(Metric):
     def evaluate(self, documents, context):
         {late}
 """
+BY_PATH = """
+from importlib import util
+found = util.spec_from_file_location("far", Path(__file__).parent / "helpers" / "far.py")
+found.loader.exec_module(far := util.module_from_spec(found))
+"""
 
 
 @pytest.fixture
@@ -61,8 +66,9 @@ def session(tmp_path, monkeypatch, make):
         ("import helpers.near", "pass"),
         ("", "from helpers import near"),
         ("__import__('helpers.near')", "pass"),
+        (BY_PATH, "pass"),
     ],
-    ids=["at the top", "in a method", "by name"],
+    ids=["at the top", "in a method", "by name", "by path"],
 )
 @pytest.mark.parametrize("edited", ["mine.py", "helpers/far.py"])
 def test_an_edit_during_a_run_counts_from_the_next_run(session, tmp_path, top, late, edited):

@@ -6,10 +6,11 @@ import torch
 import toy
 from attrs import evolve
 
-from sctg.core import InputError, Pipeline, fit, fitting, write_documents
+from sctg.core import InputError, Pipeline, fit, write_documents
 from sctg.core.models import LanguageModel, attach_adapter, save_adapter
 from sctg.core.store import read_about
 from sctg.core.tagging import Encoded
+from sctg.core.training import fitting
 
 
 def test_an_interrupted_fit_resumes_to_the_same_weights(monkeypatch):
