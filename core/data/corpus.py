@@ -1,50 +1,81 @@
-"""Documents from and to files: JSON Lines, CSV or TSV, the PubMed RCT layout, and plain prose."""
+"""Documents from and to files. This module tells which layout a file has; each layout has a module of its own."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from difflib import get_close_matches
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import jsonlines
+from attrs import evolve, frozen
 
-from sctg.core.data.documents import ANY, Document, with_ids
-from sctg.core.data.facts import parse_facts
-from sctg.core.data.prose import read_prose
-from sctg.core.data.tables import name_key, read_table
+from sctg.core import limits
+from sctg.core.data import outside
+from sctg.core.data.brat import read_brat
+from sctg.core.data.documents import Document, with_ids
+from sctg.core.data.folders import corpus_files
+from sctg.core.data.json_files import json_records
+from sctg.core.data.prose import MARKDOWN_SUFFIXES, read_prose
+from sctg.core.data.pubmed import read_pubmed
+from sctg.core.data.records import Placed, from_record, without_labels
+from sctg.core.data.rows import COLUMNS, has_header, row_records
+from sctg.core.data.tabbed import is_tabbed, read_tabbed
+from sctg.core.data.tables import parse_table
+from sctg.core.data.tasks import Task, task_documents
+from sctg.core.data.tools import tool_tasks
 from sctg.core.errors import InputError
-from sctg.core.store.files import parse_json, read_lines
+from sctg.core.store.files import STANDARD_INPUT, read_lines
 from sctg.core.store.storage import replacing
-from sctg.core.text.sentences import split_sentences
+from sctg.core.text.lines import is_fence
 
-_FIELDS = {name: name for name in ("id", "headline", "labels", "sentences", "text", "facts")} | {"plan": "labels"}
-_COLUMNS = _FIELDS | {"label": "labels", "sentence": "sentences", "title": "headline"}
-_COLUMNS |= dict.fromkeys(("document", "documentid", "docid"), "id")
+__all__ = ["from_record", "read_documents", "write_documents"]
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_NOT_READ = (
+    dict.fromkeys((".xls", ".xlsx", ".ods", ".numbers"), "Save it as CSV")
+    | dict.fromkeys((".doc", ".docx", ".odt", ".rtf", ".pdf", ".htm", ".html", ".tex"), "Save it as plain text")
+    | dict.fromkeys((".xml", ".yaml", ".yml", ".parquet", ".conll"), "Convert it to JSON Lines")
+    | dict.fromkeys((".zip", ".gz", ".tgz"), "Unpack it, and give the file or folder")
+)
 
 
-def read_documents(path: Path | str, *, prompts: bool = False, records_only: bool = False) -> list[Document]:
-    """Read a file of documents. Its suffix, or else its first line, tells the layout."""
-    path = Path(path)
-    first = next((line.strip() for line in read_lines(path) if line.strip()), "")
-    suffix = path.suffix.lower()
-    if re.match(r"###[^\s#]", first):
-        documents = _read_pubmed(path)
-    elif suffix == ".json" and first.startswith("["):
-        raise InputError(f"{path}:1: a JSON array. Documents are JSON Lines: one object per line, with no [ ] around")
-    elif suffix in (".csv", ".tsv"):
-        documents = _read_rows(path)
-    elif suffix in (".jsonl", ".json", ".ndjson") or first.startswith("{"):
-        lines = ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip())
-        documents = (from_record(parse_json(line.strip(), path, number), f"{path}:{number}") for number, line in lines)
-    elif records_only:
-        raise InputError(f"{path}: not a file of records")
+@frozen
+class _Reading:
+    """The options of `read_documents` that bear on a single file."""
+
+    prompts: bool
+    records_only: bool
+    unlabelled: bool
+
+
+def read_documents(
+    path: Path | str,
+    *,
+    prompts: bool = False,
+    records_only: bool = False,
+    unlabelled: bool = False,
+    annotated_only: bool = False,
+) -> list[Document]:
+    """Read a file of documents, every such file in a folder, or standard input (`-`).
+
+    - `prompts`: the file is given as prompts, so bare lines are headlines.
+    - `records_only`: a stranger chose the path, so only what is plainly records is read, and errors quote nothing.
+    - `unlabelled`: drop the labels, which then need not match the sentences in number.
+    - `annotated_only`: leave out an annotation tool's tasks that have no label yet, as training needs.
+    """
+    path, reading = Path(path), _Reading(prompts, records_only, unlabelled)
+    if records_only:
+        found = _read_outside(path, reading)
+    elif path.is_dir() and path != STANDARD_INPUT:
+        found = [item for file in corpus_files(path) for item in _read_member(file, path, reading)]
     else:
-        documents = read_prose(list(read_lines(path)), path, prompts)
-    found = with_ids(documents if first else ())
-    if not found:
+        found = _read_file(path, "stdin" if path == STANDARD_INPUT else path.stem, reading)
+    with outside.quoting_nothing(path) if records_only else nullcontext():
+        annotated = task_documents([item for item in found if isinstance(item, Task)], path, annotated_only)
+        documents = with_ids([*(item for item in found if isinstance(item, Document)), *annotated])
+    if not documents:
         raise InputError(f"{path}: holds no documents")
-    return found
+    return [evolve(document, labels=()) for document in documents] if unlabelled else documents
 
 
 def write_documents(path: Path | str, documents: Iterable[Document]) -> None:
@@ -53,86 +84,57 @@ def write_documents(path: Path | str, documents: Iterable[Document]) -> None:
         writer.write_all(document.to_record() for document in documents)
 
 
-def from_record(record: Any, origin: str = "") -> Document:
-    if not isinstance(record, dict):
-        raise InputError(f"{origin}: expected one JSON object per line")
-    fields = _known_fields(record, origin)
-    extra = {key: value for key, value in record.items() if name_key(key) not in _FIELDS}
-
-    def take(name: str, kinds: tuple[type, ...], wanted: str, items: tuple[type, ...] = ()) -> Any:
-        value = fields.get(name)
-        wrong_item = isinstance(value, list) and any(type(item) not in items for item in value)
-        if value is not None and (type(value) not in kinds or wrong_item):
-            raise InputError(f"{origin}: {name!r} must be {wanted}, not {str(value)[:60]}")
-        return value
-
-    sentences = take("sentences", (list,), "a list of strings", (str, type(None)))
-    text = take("text", (str,), "a string")
-    facts = take("facts", (list, str), "a list of strings", (str,)) or ()
-    if sentences is not None and text:
-        extra["text"] = text
-    labels = take("labels", (list, str), "a list of strings", (str, int)) or ()
-    identifier = take("id", (str, int), "a string or a whole number")
-    return Document(
-        headline=take("headline", (str,), "a string") or "",
-        labels=labels if isinstance(labels, str) else map(str, labels),
-        sentences=split_sentences(text or "") if sentences is None else sentences,
-        facts=parse_facts(facts) if isinstance(facts, str) else facts,
-        id=(identifier.strip() or None) if isinstance(identifier, str) else identifier,
-        extra=extra,
-        origin=origin,
-    )
+def _read_member(file: Path, folder: Path, reading: _Reading) -> Sequence[Document | Task]:
+    if not file.resolve().is_relative_to(folder.resolve()):  # a link, which whoever made the folder chose
+        return _read_outside(file, reading)
+    return _read_file(file, file.relative_to(folder).with_suffix("").as_posix(), reading)
 
 
-def _known_fields(record: Mapping[str, Any], origin: str) -> dict[str, Any]:
-    """The record's own fields. Any other key is passed through, unless it looks meant as one that is missing."""
-    known = [(_FIELDS[name_key(key)], value) for key, value in record.items() if name_key(key) in _FIELDS]
-    fields = dict(known)
-    if len(fields) < len(known):
-        raise InputError(f"{origin}: two keys mean the same field, among: {', '.join(record)}")
-    missing = [name for name in ("headline", "labels", "sentences") if name not in fields]
-    for key in record:
-        if name_key(key) not in _FIELDS:
-            meant = _COLUMNS.get(name_key(key), name_key(key))
-            for nearest in get_close_matches(meant, missing, n=1, cutoff=0.82):
-                raise InputError(f"{origin}: unknown key {key!r}. Did you mean {nearest!r}?")
-    return fields
+def _read_outside(path: Path, reading: _Reading) -> Sequence[Document | Task]:
+    with outside.quoting_nothing(path):
+        return outside.without_unknown_fields(_read_file(path, path.stem, evolve(reading, records_only=True)), path)
 
 
-def _read_rows(path: Path) -> Iterator[Document]:
-    """A row per sentence if there is a sentence column, or else a row per document."""
-    rows = list(read_table(path, _COLUMNS))
-    columns = rows[0][1].keys() if rows else {}
-    sentence = "sentences" if "sentences" in columns else "text" if {"text", "labels"} <= set(columns) else None
-    if sentence is None:
-        yield from (from_record(row, place) for place, row in rows)
-        return
-    key = next((name for name in ("id", "headline") if name in columns), None)
-    if key is None:
-        raise InputError(f"{path}: a row per sentence needs an id or headline column, to tell documents apart")
-    for (_, above), (_, row) in pairwise(rows):
-        row[key] = row[key] or above[key]  # merged cells are saved in their first row only
-    for _, group in groupby(rows, lambda entry: entry[1][key]):
-        places, cells = zip(*group, strict=True)
-        for place, row in zip(places, cells, strict=True):
-            if row.get("headline") not in (None, "", cells[0].get("headline")):
-                raise InputError(f"{place}: the headline differs from the one at {places[0]}, under the same id")
-        labels = [row.get("labels") or ANY for row in cells]
-        record = {name: value for name, value in cells[0].items() if name != sentence}
-        record |= {"sentences": [row[sentence] for row in cells], "labels": [] if set(labels) == {ANY} else labels}
-        yield from_record(record, places[0])
+def _read_file(path: Path, name: str, reading: _Reading) -> Sequence[Document | Task]:
+    """The suffix, or else the first lines, tell the layout. `name` is the id of a document that fills the file."""
+    suffix = path.suffix.lower()
+    if suffix in _NOT_READ:
+        raise InputError(f"{path}: sctg does not read {suffix} files. {_NOT_READ[suffix]}")
+    if suffix == ".ann" and not reading.records_only:
+        return [read_brat(path, name)]
+    lines = list(read_lines(path, limits.JSON_CHARACTERS if suffix == ".json" else limits.LINE_CHARACTERS))
+    path = Path("stdin") if path == STANDARD_INPUT else path
+    lines = _unfenced(lines)
+    first = next((line.strip() for line in lines if line.strip()), "")
+    if not first:
+        return []
+    if re.match(r"###[^\s#]", first) and (suffix not in MARKDOWN_SUFFIXES or "\t" in "".join(lines[:5])):
+        return read_pubmed(lines, path)
+    if suffix in _JSON_SUFFIXES or (suffix not in _TABLE_SUFFIXES and re.match(r"\{(?![{%])|\[\s*(\{|$)", first)):
+        return _from_records(json_records(lines, path), path, reading, is_table=False)
+    if suffix not in MARKDOWN_SUFFIXES and is_tabbed(lines) and not reading.records_only:
+        return read_tabbed(lines, path, name)
+    if suffix in _TABLE_SUFFIXES or has_header(first):
+        return _from_records(list(parse_table(lines, path, COLUMNS)), path, reading, is_table=True)
+    if reading.records_only:
+        raise InputError(f"{path}: not records")
+    return read_prose(lines, path, name, reading.prompts)
 
 
-def _read_pubmed(path: Path) -> Iterator[Document]:
-    """`###ID` on a line, then `LABEL<tab>sentence` on each line below it."""
-    records: list[tuple[str, dict[str, Any]]] = []
-    for number, line in enumerate(read_lines(path), 1):
-        label, tab, sentence = line.strip().partition("\t")
-        if label.startswith("###"):
-            records.append((f"{path}:{number}", {"id": label[3:], "labels": [], "sentences": []}))
-        elif tab and "\t" not in sentence:
-            records[-1][1]["labels"].append(label)
-            records[-1][1]["sentences"].append(sentence)
-        elif label:
-            raise InputError(f"{path}:{number}: expected a label, a tab and a sentence")
-    return (from_record(record, place) for place, record in records)
+def _from_records(records: list[Placed], path: Path, reading: _Reading, is_table: bool) -> Sequence[Document | Task]:
+    if tasks := tool_tasks(records):
+        return tasks
+    if reading.records_only:
+        outside.require_ours(records)
+    if is_table:
+        records = list(row_records(records, path))
+    return [from_record(without_labels(record) if reading.unlabelled else record, place) for place, record in records]
+
+
+def _unfenced(lines: list[str]) -> list[str]:
+    """The lines, with blank ones in place of a Markdown code fence that was copied around them all."""
+    filled = [index for index, line in enumerate(lines) if line.strip()]
+    fences = [index for index in filled if is_fence(lines[index])]
+    if not fences or fences != [filled[0], filled[-1]]:
+        return lines
+    return ["\n" if index in fences else line for index, line in enumerate(lines)]

@@ -1,11 +1,14 @@
 """Facts as people type them: one note a line."""
 
+import re
 from pathlib import Path
 
 from sctg.core.errors import InputError
 from sctg.core.store.files import parse_json, read_lines
 from sctg.core.text.clean import tidy
-from sctg.core.text.lines import LIST_MARK, is_decoration
+from sctg.core.text.lines import LIST_MARK, is_fence, is_rule
+
+_HEADING = re.compile(r"#{1,6} ")
 
 
 def parse_facts(text: str) -> tuple[str, ...]:
@@ -14,7 +17,7 @@ def parse_facts(text: str) -> tuple[str, ...]:
     item_indent = None  # of the list item that a deeper line would continue
     for line in text.splitlines():
         indent = len(line) - len(line.lstrip())
-        if not line.strip() or is_decoration(line):
+        if not line.strip() or is_rule(line) or is_fence(line) or _HEADING.match(line):
             item_indent = None
         elif mark := LIST_MARK.match(line):
             facts.append(line[mark.end() :])

@@ -1,29 +1,91 @@
 """One document from plain text or Markdown, or a list of headlines."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import evolve
 
 from sctg.core.data.documents import Document
-from sctg.core.data.markdown import markdown_prose
-from sctg.core.text.sentences import may_end, split_sentences
+from sctg.core.errors import InputError
+from sctg.core.text.lines import LIST_MARK, is_full, is_rule, leads_on
+from sctg.core.text.sentences import ends_sentence, may_end, opens_sentence, split_sentences
+
+MARKDOWN_SUFFIXES = (".md", ".markdown")
+_LONGEST_HEADLINE = 300
+_WIDEST_WRAP = 100
+_MARKDOWN_OPENING = re.compile(r"\s*(?:#{1,6} |(?:---|\+\+\+)\s*\n\w+ ?[:=])")
 
 
 def parse_prose(text: str, markdown: bool = False, *, origin: str = "") -> Document:
     """A document from prose. Its headline is Markdown's title, or else a first line that is no sentence."""
     headline, text = "", "\n".join(text.removeprefix("\ufeff").splitlines())
     if markdown:
+        from sctg.core.data.markdown import markdown_prose  # its libraries are slow to import
+
         headline, paragraphs = markdown_prose(text, origin or "the text")
         text = "\n\n".join(paragraphs)
-    first, _, rest = text.strip().partition("\n")
-    if not headline and rest.strip() and not may_end(first.strip()) and not rest.strip()[0].islower():
-        headline, text = first, rest
+    if not headline:
+        end = headline_end(text)
+        headline, text = text[:end], text[end:]
     return Document(headline, sentences=split_sentences(text), origin=origin)
 
 
-def read_prose(lines: Sequence[str], path: Path, prompts: bool) -> list[Document]:
-    if prompts and not any(line.strip().endswith(".") for line in lines):
-        return [Document(line, origin=f"{path}:{number}") for number, line in enumerate(lines, 1) if line.strip()]
-    document = parse_prose("".join(lines), path.suffix.lower() in (".md", ".markdown"), origin=str(path))
-    return [evolve(document, id=path.stem)]
+def headline_end(text: str) -> int:
+    """Where the headline at the top of plain text ends, or 0 if the text opens with a sentence."""
+    top = re.match(r"\s*(\S.*(?:\n[^\S\n]*[a-z].*)?)\n(.*)", text)  # a long headline may be wrapped once
+    if top is None or not text[top.end(1) :].strip():
+        return 0
+    first, following = top[1].strip(), top[2].strip()
+    if _has_full_stop(first) or first.endswith((":", ",", ";")) or len(first) > _LONGEST_HEADLINE:
+        return 0
+    if LIST_MARK.match(first) and LIST_MARK.match(text[top.end(1) :]):
+        return 0
+    stands_apart = not following or is_rule(following)
+    width = max(len(line.rstrip()) for line in text.splitlines())
+    return top.end(1) if stands_apart or not _runs_on(first, following, width) else 0
+
+
+def _has_full_stop(line: str) -> bool:
+    """A short line that ends in initials, such as `Storm hits U.S.`, has none."""
+    return ends_sentence(line) and not (re.search(r"(?:\b[A-Z]\.){2}$", line) and len(line.split()) <= 12)
+
+
+def _runs_on(first: str, following: str, width: int) -> bool:
+    """Whether a first line with text right under it is the start of a wrapped paragraph."""
+    if following[0].islower() or leads_on(first) or "\n" in first or any(map(_has_full_stop, split_sentences(first))):
+        return True
+    is_title_case = all(word[0].isupper() for word in re.findall(r"[^\W\d_]{4,}", first))
+    is_at_margin = width <= _WIDEST_WRAP and is_full(first, following, width)
+    wraps_below = not may_end(following) and len(following) > 0.7 * width
+    return is_at_margin and not is_title_case and (wraps_below or not opens_sentence(following))
+
+
+def read_prose(lines: Sequence[str], path: Path, name: str, prompts: bool) -> list[Document]:
+    """The file's one document. Given as prompts, it may be a list of headlines instead."""
+    text = "".join(lines)
+    has_title = _MARKDOWN_OPENING.match(text) is not None
+    markdown = has_title or path.suffix.lower() in MARKDOWN_SUFFIXES
+    article = evolve(parse_prose(text, markdown, origin=str(path)), id=name)
+    if not prompts:
+        return [article]
+    if has_title:
+        if article.texts and not any(map(_has_full_stop, article.texts)):
+            raise InputError(f"{path}: is this a list of headlines, or one article? Take the title off a list")
+        return [article]
+    by_line = {number: found for number, line in enumerate(lines, 1) if (found := split_sentences(line))}
+    if not any(_has_full_stop(found[-1]) for found in by_line.values()):
+        return [Document(" ".join(found), origin=f"{path}:{number}") for number, found in by_line.items()]
+    if _is_article(article, list(by_line.values())):
+        return [article]
+    raise InputError(
+        f"{path}: is this a headline on each line, or one article? Take the full stops off headlines, "
+        "or give an article a headline with an empty line under it"
+    )
+
+
+def _is_article(article: Document, lines: Sequence[Sequence[str]]) -> bool:
+    """Whether lines, each split into sentences, cannot be headlines of which some were given a full stop."""
+    has_paragraphs = any(len(sentences) > 1 or sentences[0][0].islower() for sentences in lines)
+    below = [may_end(sentences[-1]) for sentences in lines[1:]]
+    return has_paragraphs or (bool(article.headline) and 2 * sum(below) > len(below))

@@ -1,52 +1,59 @@
 """Reading users' text and JSON files, within the limits, with errors that name file and line."""
 
+import io
 import json
+import math
+import re
+import sys
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from sctg.core import limits
 from sctg.core.errors import InputError, unknown
 
+STANDARD_INPUT = Path("-")
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")  # what UTF-16, and bytes that are not UTF-8, are read as
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
-def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 file, each ending in a plain newline."""
-    if not path.exists():
-        siblings = sorted(sibling.name for sibling in path.parent.glob(f"*{path.suffix}"))[:20]
-        raise InputError(f"{path}: {unknown('file', path.name, siblings) if siblings else 'no such file'}")
+
+def read_lines(path: Path, longest: int = limits.LINE_CHARACTERS) -> Iterator[str]:
+    """The lines of a UTF-8 file, each ending in a plain newline. A path of `-` is standard input."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(iter(lambda: file.readline(limits.LINE_CHARACTERS + 1), ""), 1):
-                if len(line) > limits.LINE_CHARACTERS:
-                    raise InputError(f"{path}:{number}: the line passes {limits.LINE_CHARACTERS:,} characters")
+        with _opened(path) as file:
+            for number, line in enumerate(iter(lambda: file.readline(longest + 1), ""), 1):
+                if len(line) > longest:
+                    raise InputError(f"{path}:{number}: the line passes {longest:,} characters")
+                if _NOT_TEXT.search(line):
+                    raise InputError(f"{path}:{number}: not UTF-8 text. Save the file as UTF-8")
                 yield line
-    except UnicodeDecodeError:
-        raise InputError(f"{path}:{_first_bad_line(path)}: not UTF-8 text. Save the file as UTF-8") from None
+    except FileNotFoundError:
+        siblings = sorted(sibling.name for sibling in path.parent.glob(f"*{path.suffix}"))[:20]
+        raise InputError(f"{path}: {unknown('file', path.name, siblings) if siblings else 'no such file'}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def _first_bad_line(path: Path) -> int:
-    with path.open(encoding="utf-8", errors="replace") as file:
-        return next((number for number, line in enumerate(file, 1) if "\ufffd" in line), 1)
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
+    source = sys.stdin.buffer if path == STANDARD_INPUT else path.open("rb")
+    file = io.TextIOWrapper(source, encoding="utf-8-sig", errors="surrogateescape")
+    try:
+        yield file
+    finally:
+        if path == STANDARD_INPUT:
+            file.detach()  # it is not ours to close
+        else:
+            file.close()
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
-    """Strict JSON: no repeated keys, no NaN, no deep nesting."""
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        mapping = dict(pairs)
-        if len(mapping) < len(pairs):
-            keys = [key for key, _ in pairs]
-            raise ValueError(f"the key {max(mapping, key=keys.count)!r} is given twice")
-        return mapping
-
-    def refuse(constant: str) -> None:
-        raise ValueError(f"{constant} is not a JSON number")
-
+    """Strict JSON: no repeated keys, no deep nesting, and no value that could not be written again."""
     try:
-        data = json.loads(text, object_pairs_hook=unique, parse_constant=refuse)
-        _check_depth(data, limits.JSON_DEPTH)
+        data = json.loads(text, object_pairs_hook=_without_repeats)
+        _check(data, ())
     except json.JSONDecodeError as error:
         curly = " (JSON needs straight quotes)" if text[error.pos : error.pos + 1] in ("“", "”") else ""
         line = first_line + error.lineno - 1
@@ -58,12 +65,30 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     return data
 
 
-def _check_depth(data: Any, allowed: int) -> None:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {repeated[:80]!r} is given twice")
+    return mapping
+
+
+def _check(data: Any, keys: tuple[str | int, ...]) -> None:
+    """Check a value and all that it holds. `keys` lead to it from the top."""
     if isinstance(data, dict | list):
-        if allowed == 0:
+        if len(keys) == limits.JSON_DEPTH:
             raise RecursionError
-        for child in data.values() if isinstance(data, dict) else data:
-            _check_depth(child, allowed - 1)
+        for key, child in data.items() if isinstance(data, dict) else enumerate(data):
+            _check(key, keys)
+            _check(child, (*keys, key))
+    elif isinstance(data, float) and not math.isfinite(data):
+        raise ValueError(f"{_where(keys)} is NaN or too large, which is not a JSON number")
+    elif isinstance(data, str) and (half := _HALF_CHARACTER.search(data)):
+        raise ValueError(f"{_where(keys)} holds a broken character, {half[0]!r}, such as half an emoji")
+
+
+def _where(keys: tuple[str | int, ...]) -> str:
+    return "".join(f"[{key!r}]" for key in keys) or "the value"
 
 
 def read_json(path: Path) -> dict[str, Any]:
