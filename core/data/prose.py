@@ -42,8 +42,8 @@ def headline_end(text: str) -> int:
     if LIST_MARK.match(first) and LIST_MARK.match(text[top.end(1) :]):
         return 0
     stands_apart = not following or is_rule(following)
-    width = max(len(line.rstrip()) for line in text.splitlines())
-    return top.end(1) if stands_apart or not _runs_on(first, following, width) else 0
+    below = [line.rstrip() for line in text[top.start(2) :].splitlines()]
+    return top.end(1) if stands_apart or not _runs_on(first, below) else 0
 
 
 def _has_full_stop(line: str) -> bool:
@@ -51,13 +51,14 @@ def _has_full_stop(line: str) -> bool:
     return ends_sentence(line) and not (re.search(r"(?:\b[A-Z]\.){2}$", line) and len(line.split()) <= 12)
 
 
-def _runs_on(first: str, following: str, width: int) -> bool:
+def _runs_on(first: str, below: Sequence[str]) -> bool:
     """Whether a first line with text right under it is the start of a wrapped paragraph."""
+    following, width = below[0].strip(), max(map(len, [first, *below]))
     if following[0].islower() or leads_on(first) or "\n" in first or any(map(_has_full_stop, split_sentences(first))):
         return True
     is_title_case = all(word[0].isupper() for word in re.findall(r"[^\W\d_]{4,}", first))
     is_at_margin = width <= _WIDEST_WRAP and is_full(first, following, width)
-    wraps_below = not may_end(following) and len(following) > 0.7 * width
+    wraps_below = any(not may_end(line) and len(line) > 0.7 * width for line in below)
     return is_at_margin and not is_title_case and (wraps_below or not opens_sentence(following))
 
 
