@@ -3,8 +3,9 @@
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,10 @@ from sctg.core.pipeline.pipeline import Pipeline
 from sctg.core.pipeline.provenance import provenance
 from sctg.core.schema.schema import built_in_schemas
 from sctg.core.spec.registry import Registry
+from sctg.core.store.options import merge
 from sctg.core.store.storage import digest, inside
-from sctg.study.tasks import Record, Task, perform
+from sctg.study._coming import revealed
+from sctg.study.tasks import Executor, Task
 
 try:
     import distributed
@@ -28,7 +31,8 @@ _TASKS_PER_WORKER = 2
 
 
 def _identity(pipeline: Pipeline) -> str:
-    return digest(pipeline.fingerprint, provenance(pipeline.metrics, pipeline.context))
+    """Names the code, libraries and weights, which must be the same on every worker."""
+    return digest(provenance([*pipeline.writers, *pipeline.metrics], pipeline.context))
 
 
 class _Kit(distributed.WorkerPlugin):
@@ -40,14 +44,14 @@ class _Kit(distributed.WorkerPlugin):
         self.files = {name: file.read_bytes() for name, file in zip(self.plugins, registry.files, strict=True)}
         self.specs = {}
         for name, pipeline in pipelines.items():
-            schema, spec = pipeline.schema, pipeline.filled_spec
+            schema, spec = pipeline.schema, revealed(pipeline.spec)  # secrets stay in memory, as `files` do not
             if schema.reference not in built_in_schemas():
                 spec = spec | {"schema": f"schema-{digest(schema.reference)}"}
                 for file in filter(Path.is_file, schema.folder.rglob("*")):
                     relative = file.relative_to(schema.folder).as_posix()
                     if (target := f"{spec['schema']}/{relative}") not in self.files:
                         self.files[target] = schema.file(relative).read_bytes()
-            self.specs[name] = spec, _identity(pipeline)
+            self.specs[name] = spec, pipeline.context.precision, _identity(pipeline)
 
     def setup(self, worker: distributed.Worker) -> None:
         self._folder = tempfile.TemporaryDirectory(dir=worker.local_directory)
@@ -63,25 +67,29 @@ class _Kit(distributed.WorkerPlugin):
 
     def pipeline(self, name: str) -> Pipeline:
         if name not in self._pipelines:
-            folder, (spec, identity) = Path(self._folder.name), self.specs[name]
+            folder, (spec, precision, identity) = Path(self._folder.name), self.specs[name]
             registry = Registry(folder / plugin for plugin in self.plugins)
-            pipeline = Pipeline(spec, registry=registry, models=self._models, base=folder, where=f"on a worker, {name}")
+            build = partial(Pipeline, registry=registry, models=self._models, base=folder, where=f"on a worker, {name}")
+            pipeline = build(spec)
             if _identity(pipeline) != identity:
                 raise InputError(f"a worker's libraries, plugins or models for {name!r} differ from this machine's")
+            if spec["model"]["precision"] == "auto":
+                pinned = build(merge(spec, {"model": {"precision": precision}}))
+                with suppress(InputError):  # a worker that cannot run the client's choice makes its own
+                    _ = pinned.context.precision
+                    pipeline = pinned
             self._pipelines[name] = pipeline
         return self._pipelines[name]
 
 
-def _perform(kit: str, task: Task) -> list[Record]:
+def _perform(kit: str, task: Task) -> Any:
     with _ONE_AT_A_TIME:
         found: Any = distributed.get_worker().plugins[kit]
-        return perform(task, found.pipeline(task.pipeline))
+        return task.perform(found.pipeline(task.pipeline))
 
 
 @contextmanager
-def on_cluster(
-    address: str, pipelines: Mapping[str, Pipeline], registry: Registry
-) -> Iterator[Callable[[Iterable[Task]], Iterator[tuple[Task, list[Record]]]]]:
+def on_cluster(address: str, pipelines: Mapping[str, Pipeline], registry: Registry) -> Iterator[Executor]:
     """Yield a function that performs tasks on the scheduler's workers, in the order that they finish."""
     try:
         client = distributed.Client(address, timeout=15, set_as_default=False)
@@ -91,8 +99,7 @@ def on_cluster(
         kit = _Kit(pipelines, registry)
         client.register_plugin(kit)
 
-        def execute(tasks: Iterable[Task]) -> Iterator[tuple[Task, list[Record]]]:
-            waiting = iter(tasks)
+        def execute(waiting: Iterator[Task]) -> Iterator[tuple[Task, Any]]:
             running: dict[Any, Task] = {}
             while True:
                 room = _TASKS_PER_WORKER * max(2, len(client.nthreads())) - len(running)
@@ -106,8 +113,7 @@ def on_cluster(
                 try:
                     yield task, future.result()
                 except distributed.KilledWorker:
-                    lost = [{"error": "the batch killed every worker that ran it"}] * len(task.records)
-                    yield task, [{"items": lost} for _ in task.keys]
+                    yield task, task.lost("the batch killed every worker that ran it")
 
         try:
             yield execute

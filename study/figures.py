@@ -1,216 +1,225 @@
-"""The paper's figures, from `results.json`, as SVG."""
+"""The report's charts, from `results.json`."""
 
 import copy
-import io
 import json
-import textwrap
-import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-import matplotlib
 import numpy as np
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullFormatter
 
-Result = Mapping[str, Any]
-_STYLE: Any = {
-    "font.size": 8,
-    "text.parse_math": False,
-    "svg.hashsalt": "sctg",
-    "svg.fonttype": "none",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
+from sctg.study.drawing import (
+    LINE,
+    Chart,
+    Panel,
+    add_legend,
+    colour,
+    finished,
+    legend_height,
+    new_axes,
+    styled,
+    wrapped,
+)
+from sctg.study.finding import ranking, value
+from sctg.study.results import Results
+from sctg.study.tables import Item, number, seconds_each, timings
+
 _FACTORS = {"awareness": ("structure", "awareness"), "discount": ("structure", "discount"), "editing": ("editor",)}
 _EFFECT_METRICS = ("label-accuracy", "perplexity", "topicality")
-_ACROSS = 4
 _MOST_PANELS = 32
+_MOST_LABELS_COUNTED = 12
+_SHADES = LinearSegmentedColormap.from_list("shades", [to_rgba(colour(0), 0.05), to_rgba(colour(0), 0.85)])
+Spread = tuple[float, float, float]
+"""A value, and how far its interval reaches below and above it."""
 
 
-def colour(index: int) -> str:
-    return to_hex(matplotlib.colormaps["tab10"](index % 10))
+def draw(results: Results) -> list[Chart]:
+    """Each chart that these results allow."""
+    with styled():
+        return [*_trade_offs(results), *_effects(results["pipelines"]), *_structures(results["pipelines"])]
 
 
-def draw(pipelines: Sequence[Result]) -> Iterator[tuple[str, str, str]]:
-    """Each figure that these results allow: its file stem, caption and SVG."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the text stays text, and the viewer's fonts draw it
-        for stem, caption, figure in _figures(pipelines):
-            text = io.StringIO()
-            figure.savefig(text, format="svg", metadata={"Date": None})
-            yield stem, caption, text.getvalue()
+def _spread(item: Item, metric: str) -> Spread | None:
+    if (middle := value(item, metric)) is None:
+        return None
+    low, high = (item["metrics"][metric][end] for end in ("low", "high"))
+    return (middle, 0, 0) if low is None else (middle, max(0, middle - low), max(0, high - middle))
 
 
-def _figures(pipelines: Sequence[Result]) -> Iterator[tuple[str, str, Figure]]:
-    if points := [item for item in pipelines if _has(item, "label-accuracy") and _has(item, "perplexity")]:
-        yield "accuracy-perplexity", "Label accuracy against perplexity, with 95% intervals", _scatter(points)
+def _trade_offs(results: Results) -> Iterator[Chart]:
+    metric, pipelines = results["ranked_by"] or "label-accuracy", results["pipelines"]
+    ranked = ranking(results)
+    items = [*ranked, *(item for item in pipelines if item not in ranked and _spread(item, metric))][:_MOST_PANELS]
+    if not items:
+        return
+    has_intervals = any(item["metrics"][metric]["low"] is not None for item in items)
+    bars = " Lines are 95% intervals." if has_intervals else ""
+    yield Chart("ranking", f"{metric} by pipeline", bars.strip(), [_ranking(items, metric)])
+
+    def time(item: Item) -> Spread | None:
+        return None if (each := seconds_each(item)) is None else (each, 0, 0)
+
+    if any(map(time, items)):
+        caveat = " They were taken in different runs or on different machines." if len(timings(results)) > 1 else ""
+        panel = _scatter(items, metric, "seconds a document", time)
+        yield Chart("accuracy-time", f"{metric} against time", f"Times leave out loading.{caveat}", [panel])
+    if metric != "perplexity" and any(_spread(item, "perplexity") for item in items):
+        panel = _scatter(items, metric, "perplexity", lambda item: _spread(item, "perplexity"))
+        yield Chart("accuracy-perplexity", f"{metric} against perplexity", "Further left is more fluent.", [panel])
+
+
+def _ranking(items: Sequence[Item], metric: str) -> Panel:
+    """Each name has a line of its own, above its interval, so that a long one covers nothing."""
+    axes = new_axes(max(2.4, 2.3 * LINE * len(items)), left=0.15)
+    for row, item in enumerate(items):
+        middle, below, above = _spread(item, metric) or (0, 0, 0)
+        axes.errorbar(middle, row, xerr=[[below], [above]], fmt="o", color=colour(row), markersize=5)
+        place = {"transform": axes.get_yaxis_transform(), "va": "bottom"}
+        axes.text(0, row - 0.16, wrapped(f"{row + 1}  {item['name']}", 40, 1), **place)
+        axes.text(1, row - 0.16, number(middle), ha="right", **place)
+        axes.axhline(row, color=colour(9), linewidth=0.4, alpha=0.4, zorder=0)
+    axes.set(ylim=(len(items) - 0.6, -0.7), yticks=[], xlabel=metric)
+    axes.locator_params("x", nbins=5)
+    axes.spines["left"].set_visible(False)
+    return finished(axes, f"{metric} by pipeline")
+
+
+def _scatter(items: Sequence[Item], metric: str, across: str, place: Callable[[Item], Spread | None]) -> Panel:
+    points = {row: (x, y) for row, item in enumerate(items) if (x := place(item)) and (y := _spread(item, metric))}
+    names = [f"{row + 1}  {items[row]['name']}" for row in points]
+    axes, dots = new_axes(2.4, left=0.6, below=0.45 + legend_height(names)), []
+    for row, (x, y) in points.items():
+        axes.errorbar(x[0], y[0], [y[1:2], y[2:]], [x[1:2], x[2:]], fmt="none", color=colour(row), alpha=0.35)
+        dots += axes.plot(x[0], y[0], "o", color=colour(row), markersize=5)
+        axes.annotate(str(row + 1), (x[0], y[0]), (4, 4), textcoords="offset points")
+    axes.margins(0.08)
+    axes.locator_params(nbins=5)
+    places = [x[0] for x, _ in points.values()]
+    if max(places) > 20 * min(places):
+        axes.set_xscale("log")
+        axes.xaxis.set(major_locator=LogLocator(numticks=6), major_formatter="{x:g}", minor_formatter=NullFormatter())
+    axes.set(xlabel=across, ylabel=metric)
+    add_legend(axes, dots, names)
+    return finished(axes, f"{metric} against {across}")
+
+
+def _effects(pipelines: Sequence[Item]) -> Iterator[Chart]:
     for factor, path in _FACTORS.items():
-        if families := _families(pipelines, path):
-            yield (
-                f"effect-{factor}",
-                f"The effect of {factor}. Each line joins pipelines that differ in nothing else",
-                _effect(families),
-            )
-    judged = [item for item in pipelines if np.sum(item["counts"]["positions"])][:_MOST_PANELS]
-    if judged:
-        humans = {
-            tuple(item["labels"]): {
-                **item,
-                "name": "human (training corpus, whole documents)",
-                "counts": item["human_counts"],
-            }
-            for item in judged
-        }
-        both = [*humans.values(), *judged]
-        yield (
-            "positions",
-            "Label by position: the corpus's labels for human text, the judge's for the rest",
-            _positions(both),
-        )
-        yield (
-            "transitions",
-            "Transitions: the share of each row's label that is followed by each column's",
-            _matrices(both, "transitions"),
-        )
-        yield (
-            "confusion",
-            "Confusion: the share of each row's planned label that is judged as each column's",
-            _matrices(judged, "confusion"),
-        )
+        families = _families(pipelines, path)[:_MOST_PANELS]
+        panels = [
+            _effect(families, factor, metric)
+            for metric in _EFFECT_METRICS
+            if any(_spread(item, metric) for family in families for item in family.values())
+        ]
+        if panels:
+            caption = "Each line joins pipelines that differ in nothing else."
+            yield Chart(f"effect-{factor}", f"The effect of {factor}", caption, panels)
 
 
-def _has(item: Result, metric: str) -> bool:
-    return item["metrics"].get(metric, {}).get("value") is not None
-
-
-def _bars(items: Sequence[Result], metric: str) -> tuple[list[float], Any]:
-    found = [item["metrics"][metric] for item in items]
-    spans = [
-        [abs((part["value"] if part[end] is None else part[end]) - part["value"]) for part in found]
-        for end in ("low", "high")
-    ]
-    return [part["value"] for part in found], spans
-
-
-def _scatter(pipelines: Sequence[Result]) -> Figure:
-    figure = Figure((9.6, max(3.6, 0.19 * len(pipelines))), layout="constrained")
-    axes = figure.subplots()
-    generators = list(dict.fromkeys(item["spec"]["generator"]["use"] for item in pipelines))
-    for number, item in enumerate(pipelines, 1):
-        (x, x_spans), (y, y_spans) = _bars([item], "perplexity"), _bars([item], "label-accuracy")
-        tint = colour(generators.index(item["spec"]["generator"]["use"]))
-        axes.errorbar(x, y, y_spans, x_spans, fmt="none", color=tint, alpha=0.25)
-        axes.plot(x, y, "s" if item["spec"]["editor"] else "o", color=tint, label=f"{number}  {item['name']}")
-        axes.annotate(str(number), (x[0], y[0]), (4, 4), textcoords="offset points")
-    axes.set(xlabel="perplexity", ylabel="label-accuracy")
-    figure.legend(loc="outside right upper", frameon=False)
-    return figure
-
-
-def _families(pipelines: Sequence[Result], path: tuple[str, ...]) -> list[dict[str, Result]]:
+def _families(pipelines: Sequence[Item], path: tuple[str, ...]) -> list[dict[str, Item]]:
     """Groups of pipelines whose specs differ only at `path`, each by its value there."""
-    groups: dict[str, dict[str, Result]] = defaultdict(dict)
+    groups: dict[str, dict[str, Item]] = defaultdict(dict)
     for item in pipelines:
-        rest = copy.deepcopy(item["spec"]) | {"metrics": None}
-        value = (rest[path[0]] if len(path) > 1 else rest).pop(path[-1])
-        groups[json.dumps(rest, sort_keys=True)][value["use"] if isinstance(value, dict) else str(value).lower()] = item
-    return [
-        group
-        for group in groups.values()
-        if len(group) > 1 and any(_has(item, metric) for item in group.values() for metric in _EFFECT_METRICS)
-    ]
+        if path[0] in item["spec"]:
+            rest = copy.deepcopy(item["spec"]) | {"metrics": None}
+            setting = (rest[path[0]] if len(path) > 1 else rest).pop(path[-1])
+            name = setting["use"] if isinstance(setting, dict) else str(setting).lower()
+            groups[json.dumps(rest, sort_keys=True)][name] = item
+    return [group for group in groups.values() if len(group) > 1]
 
 
-def _effect(families: Sequence[Mapping[str, Result]]) -> Figure:
-    metrics = [
-        name for name in _EFFECT_METRICS if any(_has(item, name) for family in families for item in family.values())
-    ]
-    values = list(dict.fromkeys(value for family in families for value in family))
-    figure = Figure((9.6, max(2.8, 0.19 * len(families) + 0.5)), layout="constrained")
-    lines = {}
-    for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
-        for number, family in enumerate(families):
-            if shown := {value: family[value] for value in values if value in family and _has(family[value], metric)}:
-                places = [values.index(value) + 0.4 * ((number + 0.5) / len(families) - 0.5) for value in shown]
-                lines[_shared_name(family)] = axes.errorbar(
-                    places,
-                    *_bars(list(shown.values()), metric),
-                    marker="os"[number // 10 % 2],
-                    markersize=3,
-                    linewidth=1,
-                    elinewidth=0.4,
-                    color=colour(number),
-                )
-        axes.set_xticks(range(len(values)), values)
-        axes.set_title(metric)
-    figure.legend(lines.values(), lines, loc="outside right upper", frameon=False)
-    return figure
+def _effect(families: Sequence[Mapping[str, Item]], factor: str, metric: str) -> Panel:
+    settings = list(dict.fromkeys(setting for family in families for setting in family))
+    drawn = [family for family in families if any(_spread(item, metric) for item in family.values())]
+    names = [_shared_name(family) for family in drawn]
+    axes, lines = new_axes(1.9, left=0.6, below=0.45 + legend_height(names)), []
+    for index, family in enumerate(drawn):
+        shift = 0.4 * ((index + 0.5) / len(drawn) - 0.5)
+        spreads = (_spread(family[setting], metric) if setting in family else None for setting in settings)
+        x, y, *reach = zip(*((place + shift, *spread) for place, spread in enumerate(spreads) if spread), strict=True)
+        style = {"marker": "os"[index // 10 % 2], "markersize": 4, "linewidth": 1.2, "elinewidth": 0.5}
+        lines.append(axes.errorbar(x, y, reach, color=colour(index), **style)[0])
+    axes.set_xticks(range(len(settings)), settings)
+    axes.set(xlabel=factor, ylabel=metric, xlim=(-0.4, len(settings) - 0.6))
+    axes.locator_params("y", nbins=5)
+    add_legend(axes, lines, names)
+    return finished(axes, f"{metric} by {factor}")
 
 
-def _shared_name(family: Mapping[str, Result]) -> str:
+def _shared_name(family: Mapping[str, Item]) -> str:
     """The words that the family's names have in common."""
     names = [item["name"].translate(str.maketrans("(),", "   ")).split() for item in family.values()]
     return " ".join(word for word in names[0] if all(word in name for name in names)) or " ".join(names[0])
 
 
-def _panels(
-    items: Sequence[Result], height: float, left: float, bottom: float, right: float = 0.1
-) -> tuple[Figure, list[Any]]:
-    """Small multiples with margins in inches. A layout engine would take most of the report's time."""
-    rows = -(-len(items) // _ACROSS)
-    figure = Figure((9.6, total := rows * height + bottom))
-    spacing = {
-        "left": left / 9.6,
-        "right": 1 - right / 9.6,
-        "bottom": bottom / total,
-        "top": 1 - 0.4 / total,
-        "hspace": 0.45,
-        "wspace": 0.12,
+def _structures(pipelines: Sequence[Item]) -> Iterator[Chart]:
+    judged = [item for item in pipelines if np.sum(item["counts"]["positions"])][:_MOST_PANELS]
+    if not judged:
+        return
+    corpora = {
+        tuple(item["labels"]): {**item, "name": "The schema's training corpus", "counts": item["human_counts"]}
+        for item in judged
+        if np.sum(item["human_counts"]["positions"])
     }
-    grid = figure.add_gridspec(rows, _ACROSS, **spacing)
-    panels = [figure.add_subplot(grid[divmod(index, _ACROSS)], xticks=[], yticks=[]) for index in range(len(items))]
-    for axes, item in zip(panels, items, strict=True):
-        axes.set_title(textwrap.fill(item["name"], 28), fontsize=8, y=1)
-    return figure, panels
+    both = [*corpora.values(), *judged]
+    labels = list(dict.fromkeys(label for item in both for label in item["labels"]))
+    if panels := _matrices(judged, "confusion", "judged as"):
+        caption = "Rows are planned labels, and columns the judge's verdicts. Shading shows a cell's share of its row."
+        yield Chart("confusion", "Planned against judged", caption, panels)
+    caption = "The share of each label from a document's start to its end, by the judge or by the corpus's own labels."
+    yield Chart(
+        "positions", "Labels by position", caption, [_key(labels), *(_positions(item, labels) for item in both)]
+    )
+    if panels := _matrices(both, "transitions", "followed by"):
+        caption = "How often the label of each row is followed by that of each column."
+        yield Chart("transitions", "Transitions", caption, panels)
 
 
-def _shares(counts: Any) -> Any:
-    return np.divide(counts, np.maximum(1, np.sum(counts, 1, keepdims=True)))
+def _shares(counts: np.ndarray) -> np.ndarray:
+    shares: np.ndarray = counts / counts.sum(1, keepdims=True)
+    return shares
 
 
-def _positions(items: Sequence[Result]) -> Figure:
-    figure, panels = _panels(items, 1.8, 0.4, 0.3, 1.5)
-    labels = list(dict.fromkeys(label for item in items for label in item["labels"]))
-    bands: dict[str, Any] = {}
-    for index, (axes, item) in enumerate(zip(panels, items, strict=True)):
-        shares = _shares(item["counts"]["positions"])
-        edges = np.linspace(0, 1, len(shares) + 1)
-        drawn = axes.stackplot(
-            edges,
-            np.vstack([shares, shares[-1]]).T,
-            step="post",
-            colors=[colour(labels.index(label)) for label in item["labels"]],
-        )
-        bands |= dict(zip(item["labels"], drawn, strict=True))
-        axes.set(xlim=(0, 1), ylim=(0, 1), yticks=[] if index % _ACROSS else [0, 0.5, 1])
-        if index >= len(items) - _ACROSS:
-            axes.set_xticks([0.1, 0.9], ["start", "end"])
-    figure.legend(handles=list(bands.values()), labels=list(bands), loc="upper right", frameon=False, reverse=True)
-    return figure
+def _key(labels: Sequence[str]) -> Panel:
+    axes = new_axes(0.01, below=legend_height(labels))
+    axes.set_axis_off()
+    add_legend(axes, [Patch(color=colour(index)) for index in range(len(labels))][::-1], labels[::-1])
+    return finished(axes, f"Key: {', '.join(labels)}")
 
 
-def _matrices(items: Sequence[Result], key: str) -> Figure:
-    figure, panels = _panels(items, 2.3, 1.5, 1.2, 0.7)
-    for index, (axes, item) in enumerate(zip(panels, items, strict=True)):
-        image = axes.imshow(
-            _shares(item["counts"][key]), vmin=0, vmax=1, cmap="Blues", interpolation="none", aspect="auto"
-        )
-        if index % _ACROSS == 0 or item["labels"] != items[index - 1]["labels"]:
-            axes.set_yticks(range(len(item["labels"])), item["labels"])
-        if index >= len(items) - _ACROSS:
-            axes.set_xticks(range(len(item["labels"])), item["labels"], rotation=90)
-    box = panels[0].get_position()
-    figure.colorbar(image, figure.add_axes((0.94, box.y0, 0.012, box.height)))
-    return figure
+def _positions(item: Item, labels: Sequence[str]) -> Panel:
+    """Short documents leave some fifths without a sentence, so the others share the width."""
+    counts = np.array(item["counts"]["positions"])
+    shares = _shares(counts[counts.any(1)])
+    axes = new_axes(1.4, left=0.45, below=0.3, title=item["name"])
+    colours = [colour(labels.index(label)) for label in item["labels"]]
+    axes.stackplot(np.linspace(0, 1, len(shares) + 1), np.vstack([shares, shares[-1]]).T, step="post", colors=colours)
+    axes.set(xlim=(0, 1), ylim=(0, 1), yticks=[0, 0.5, 1])
+    axes.set_xticks([0, 1], ["start", "end"])
+    return finished(axes, item["name"])
+
+
+def _matrices(items: Sequence[Item], key: str, across: str) -> list[Panel]:
+    return [_matrix(item, key, across) for item in items if np.sum(item["counts"][key])]
+
+
+def _matrix(item: Item, key: str, across: str) -> Panel:
+    """A row for each label that has counts."""
+    counts, columns = np.array(item["counts"][key]), list(item["labels"])
+    if key == "confusion" and any(missing := item["counts"].get("missing", ())):
+        counts, columns = np.column_stack([counts, missing]), [*columns, "(missing)"]
+    rows = np.flatnonzero(counts.any(1))
+    shown = [wrapped(label, 18, 1) for label in columns]
+    margin = 0.2 + 0.062 * max(map(len, shown))
+    axes = new_axes(0.22 * len(rows), left=margin, below=margin + LINE, title=item["name"])
+    axes.pcolormesh(_shares(counts[rows]), vmin=0, vmax=1, cmap=_SHADES)
+    if len(columns) <= _MOST_LABELS_COUNTED and counts.max() < 1000:
+        for row, column in np.argwhere(counts[rows]):
+            axes.text(column + 0.5, row + 0.55, str(counts[rows[row], column]), ha="center", va="center", size=8)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, shown, rotation=90)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, [shown[row] for row in rows])
+    axes.set(xlabel=across, ylim=(len(rows), 0), frame_on=False)
+    axes.tick_params(length=0)
+    return finished(axes, item["name"])

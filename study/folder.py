@@ -1,16 +1,16 @@
 """A run folder: what lies where, and the lock that keeps two commands from writing to it at once."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import jsonlines
 from attrs import frozen
-from filelock import FileLock, Timeout
 
 from sctg.core.errors import InputError
 from sctg.core.store.files import read_json
+from sctg.core.store.outputs import locked
 from sctg.core.store.storage import FORMAT, check_format, inside, write_json
 from sctg.core.store.work import WorkFolder
 
@@ -50,19 +50,19 @@ class RunFolder:
         return self.read(RESULTS)
 
     def documents(self) -> Iterator[dict[str, Any]]:
+        """The finished run's records. A file that has lost or gained any is refused before the first is given."""
+        path, expected = self.file(DOCUMENTS), sum(item["documents"] for item in self.results()["pipelines"])
+        remedy = "Run `sctg compare` again to rebuild it"
         try:
-            with jsonlines.open(self.file(DOCUMENTS)) as records:
+            with path.open("rb") as lines:
+                found = sum(line.rstrip().endswith(b"}") for line in lines)
+            if found != expected:
+                raise InputError(f"{path}: holds {found} whole documents, but the run wrote {expected}. {remedy}")
+            with jsonlines.open(path) as records:
                 yield from records.iter(type=dict, skip_empty=True)
-        except (jsonlines.InvalidLineError, FileNotFoundError) as error:
-            raise InputError(f"{self.file(DOCUMENTS)}: {error}. Run `sctg compare` again to rebuild it") from None
+        except (jsonlines.InvalidLineError, UnicodeDecodeError, FileNotFoundError) as error:
+            raise InputError(f"{path}: {error}. {remedy}") from None
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system drops the lock when its process dies, so a killed run never blocks the next."""
+    def locked(self) -> AbstractContextManager[None]:
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self.file(".lock")).acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"{self.path} is in use by another sctg command") from None
-        with held:
-            yield
+        return locked(self.file(".lock"), self.path)

@@ -22,6 +22,7 @@ def spec_schema(registry: Registry) -> dict[str, Any]:
     gridded = {key: {"$ref": f"#/$defs/pipeline/properties/{key}"} for key in pipeline["properties"]}
     gridded["grid"] = _shape(dict[str, list[Any]])
     study["properties"]["base"] = {"$ref": "#/$defs/pipeline"}
+    gridded["documents"] = {"type": "string", "description": "Finished documents from elsewhere, to score as they are."}
     study["properties"]["pipelines"]["additionalProperties"] = pipeline | {"properties": gridded}
     for shape in pipeline, study:
         shape["properties"]["$schema"] = {"type": "string"}

@@ -1,72 +1,93 @@
-"""`report.html`: one offline file, rebuilt from what the run folder holds."""
+"""`report.html`: one offline file with no script, rebuilt from what the run folder holds."""
 
 import base64
-from collections.abc import Iterator, Mapping
-from difflib import SequenceMatcher
+import json
 from typing import Any
 
 from sctg.core.store.storage import write_text
 from sctg.study.agreement import rating_tables
+from sctg.study.finding import finding, ranking
 from sctg.study.folder import RunFolder
+from sctg.study.manifest import Manifest, pinned_study
 from sctg.study.pages import render
-from sctg.study.statistics import verdicts
-from sctg.study.tables import tables
+from sctg.study.results import Results, upgraded
+from sctg.study.side_by_side import line_up
+from sctg.study.statistics import FEWEST_PROMPTS
+from sctg.study.tables import counted, tables
 
-_FIGURES = (
+_CHARTS = (
+    "ranking",
+    "accuracy-time",
     "accuracy-perplexity",
     "effect-awareness",
     "effect-discount",
     "effect-editing",
+    "confusion",
     "positions",
     "transitions",
-    "confusion",
 )
-REPORT_FILES = ("report.html", *(f"figures/{stem}.svg" for stem in _FIGURES))
-_PROMPTS_SHOWN = 20
-"""With more, the page would grow with the study. `documents.jsonl` has them all."""
+REPORT_FILES = ("report.html", *(f"figures/{stem}.svg" for stem in _CHARTS))
+_COLUMNS_AT_FIRST = 4
 
 
 def write_report(folder: RunFolder) -> None:
-    from sctg.study.figures import colour, draw
+    from sctg.study import figures
+    from sctg.study.drawing import colour
 
-    results = folder.results()
-    figures = []
-    for stem, caption, svg in draw(results["pipelines"]):
-        write_text(folder.file(f"figures/{stem}.svg"), svg)
-        figures.append({"caption": caption, "data": base64.b64encode(svg.encode()).decode()})
-    prompts: dict[str, dict[str, Any]] = {}
-    for record in folder.documents():
-        if len(prompts) < _PROMPTS_SHOWN or str(record["id"]) in prompts:
-            prompt = prompts.setdefault(str(record["id"]), {"headline": record["headline"], "documents": {}})
-            prompt["documents"].setdefault(record["pipeline"], list(_sentences(record)))
-    labels = dict.fromkeys(label for pipeline in results["pipelines"] for label in pipeline["labels"])
+    results, manifest = upgraded(folder.results(), folder.documents()), folder.manifest()
+    pipelines, seeds = results["pipelines"], manifest["study"]["seeds"]
+    prompts = line_up(folder.documents(), seeds[0])
+    charts = figures.draw(results)
+    for chart in charts:
+        write_text(folder.file(f"figures/{chart.stem}.svg"), chart.sheet)
+    meanings = {label: meaning for item in pipelines for label, meaning in item["meanings"].items()}
     page = render(
         "report.html.jinja",
         results=results,
+        finding=finding(results),
+        sizes=[
+            counted(len(pipelines), "pipeline"),
+            counted(max(item["prompts"] for item in pipelines), "prompt"),
+            counted(len(seeds), "seed"),
+        ],
         tables=tables(results) + rating_tables(folder),
-        figures=figures,
+        trade_offs=[chart for chart in charts if chart.stem in _CHARTS[:3]],
+        charts=[chart for chart in charts if chart.stem not in _CHARTS[:3]],
+        image=lambda panel: "data:image/svg+xml;base64," + base64.b64encode(panel.themed.encode()).decode(),
         prompts=prompts,
-        colours={label: colour(index) for index, label in enumerate(labels)},
+        seed=seeds[0],
+        names=[item["name"] for item in pipelines],
+        shown_at_first=_shown_at_first(results),
+        meanings=meanings,
+        colours={label: colour(index) for index, label in enumerate(meanings)},
+        fewest_prompts=FEWEST_PROMPTS,
+        repeat=_to_repeat(manifest, results),
     )
     write_text(folder.file("report.html"), page)
 
 
-def _sentences(record: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    before = {edit["index"]: edit["before"] for edit in record["edits"]}
-    judged = verdicts(record)
-    for index, (label, text) in enumerate(zip(record["labels"], record["sentences"], strict=True)):
-        yield {
-            "label": label,
-            "verdict": judged[index] if judged else None,
-            "parts": _changes(before.get(index, text), text),
-        }
+def _shown_at_first(results: Results) -> list[str]:
+    ranked = [item["name"] for item in ranking(results)]
+    wanted = [*ranked[:1], results["baseline"], *ranked, *(item["name"] for item in results["pipelines"])]
+    return list(dict.fromkeys(wanted))[:_COLUMNS_AT_FIRST]
 
 
-def _changes(before: str, after: str) -> list[tuple[str, str]]:
-    """Runs of words, each marked `same`, `del` or `ins`."""
-    old, new = before.split(), after.split()
-    parts = []
-    for change, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        gone, come = " ".join(old[old_start:old_end]), " ".join(new[new_start:new_end])
-        parts += [("same", come)] if change == "equal" else [("del", gone), ("ins", come)]
-    return [part for part in parts if part[1]]
+def _to_repeat(manifest: Manifest, results: Results) -> dict[str, Any]:
+    """Runs of earlier releases recorded no command, and did not name the models that they digested."""
+    study, depends_on = manifest["study"], [item["depends_on"] for item in manifest["pipelines"].values()]
+    versions = ({"Python": manifest["python"]} if "python" in manifest else {}) | depends_on[0]["libraries"]
+    models = (item["spec"].get("model", {}) for item in results["pipelines"])
+    served = {model["name"]: f"served by “{model['server']}”" for model in models if model.get("server")}
+    plugins = (pair for found in depends_on for pair in found["plugins"].items())
+    return {
+        "command": manifest.get("command"),
+        "seeds": study["seeds"],
+        "versions": [f"{name} {version}" for name, version in versions.items()],
+        "digests": {
+            "Files read": manifest.get("inputs", {study["prompts"]: manifest["prompts_sha256"]}).items(),
+            "Models": (manifest.get("models", {}) | served).items(),
+            "Weights": sorted({pair for found in depends_on for pair in found["files"].items()}),
+            "Plugins": sorted({(name, code) for name, code in plugins if not code.startswith(("built in", "sctg "))}),
+        },
+        "study": json.dumps(pinned_study(manifest), indent=1, ensure_ascii=False),
+    }

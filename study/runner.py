@@ -1,107 +1,136 @@
 """Running a comparison: write what is missing, score what is missing, then gather it all."""
 
+import shlex
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import nullcontext
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import jsonlines
-from attrs import asdict, evolve, frozen
+from attrs import evolve, frozen
 
-from sctg.core.data.corpus import read_documents
+from sctg.core.data.alignment import align_all, require_plans
+from sctg.core.data.corpus import from_record
 from sctg.core.data.documents import Document
 from sctg.core.errors import InputError
+from sctg.core.pipeline.jobs import files_read
 from sctg.core.pipeline.pipeline import batches
-from sctg.core.pipeline.prompts import even_prompts
-from sctg.core.pipeline.provenance import provenance
+from sctg.core.pipeline.prompts import even_prompts, prepare
+from sctg.core.pipeline.resuming import StoredBatch
 from sctg.core.spec.registry import Registry
 from sctg.core.store.files import read_json
 from sctg.core.store.options import build
-from sctg.core.store.storage import digest, file_digest, replacing
+from sctg.core.store.outputs import refuse_replacing
+from sctg.core.store.storage import digest, replacing
 from sctg.core.store.work import WorkFolder
 from sctg.core.terminal import progress
+from sctg.study._coming import ServerError
+from sctg.study.exports import TABLE_FILES, write_tables
 from sctg.study.folder import DOCUMENTS, MANIFEST, RESULTS, RunFolder
+from sctg.study.inputs import Inputs
+from sctg.study.manifest import check_same_study, describe, pin_precisions
 from sctg.study.report import REPORT_FILES, write_report
-from sctg.study.spec import StudySpec, expand
-from sctg.study.statistics import Tally, results
-from sctg.study.tables import TABLE_FILES, write_tables
-from sctg.study.tasks import Record, Task, is_failure, perform
+from sctg.study.results import gather
+from sctg.study.spec import Entrant, StudySpec, expand
+from sctg.study.tally import Tally
+from sctg.study.tasks import Executor, Record, Scoring, Task, Writing
 
-Executor = Callable[[Iterable[Task]], Iterator[tuple[Task, list[Record]]]]
+_REPORTED = (RESULTS, DOCUMENTS, *TABLE_FILES, *REPORT_FILES)
 
 
 @frozen
 class _Batch:
     pipeline: str
-    seed: int
-    prompts: list[Document]
+    seed: int | None
+    """Outside documents have none, and stand beside every seed of the other pipelines."""
+    documents: list[Document]
+    """Prompts, or aligned outside documents."""
 
 
 class Study:
     """A checked comparison spec. Nothing loads until `run` or `estimate`."""
 
-    def __init__(self, spec: Path | str, registry: Registry | None = None) -> None:
-        path, self.registry = Path(spec), registry or Registry()
-        self.spec = build(StudySpec, {key: value for key, value in read_json(path).items() if key != "$schema"}, path)
-        self.source = path.parent / self.spec.prompts
-        documents = read_documents(self.source)[: self.spec.limit]
-        models: dict[Hashable, Any] = {}
-        self.pipelines = expand(self.spec, path, self.registry, models)
-        self.batches: list[_Batch] = []
-        prepared: dict[Hashable, list[Document]] = {}
+    def __init__(
+        self, spec: Path | str, registry: Registry | None = None, announce: Callable[[Path], None] = lambda _: None
+    ) -> None:
+        """`announce` is told of each file of documents that the spec names, before it is read."""
+        self.path, self.registry = Path(spec), registry or Registry()
+        source = {key: value for key, value in read_json(self.path).items() if key != "$schema"}
+        self.spec = build(StudySpec, source, self.path)
+        self.inputs = Inputs(self.path.parent, announce)
+        self.entrants = expand(self.spec, self.path, self.registry)
+        self.pipelines = {name: entrant.pipeline for name, entrant in self.entrants.items()}
         for name, pipeline in self.pipelines.items():
             try:
                 pipeline.check([*pipeline.writers, *pipeline.metrics])
             except InputError as error:
-                raise InputError(f"{path}: pipeline {name!r}: {error}") from None
-            for seed in self.spec.seeds:
-                key = pipeline.schema.folder, pipeline.spec.generator.copies_text, seed
-                if key not in prepared:
-                    given = (
-                        even_prompts(documents, pipeline.schema) if self.spec.even_plans and not key[1] else documents
-                    )
-                    prepared[key] = pipeline.prompts(given, seed, max_sentences=self.spec.max_sentences)
-                self.batches += [_Batch(name, seed, some) for some in batches(prepared[key], self.spec.batch_size)]
+                raise InputError(f"{self.path}: pipeline {name!r}: {error}") from None
+        self.batches = list(self._batches(self.inputs.read(self.spec.prompts, prompts=True)))
 
-    def run(self, out: Path | str, scheduler: str | None = None) -> dict[str, Any]:
-        """Fill the folder, reusing its finished work, and return what `results.json` holds."""
+    def _batches(self, given: list[Document]) -> Iterator[_Batch]:
+        spec = self.spec
+        prepared: dict[Hashable, list[Document]] = {}
+        for name, entrant in self.entrants.items():
+            if entrant.documents is not None:
+                yield from (
+                    _Batch(name, None, some) for some in batches(self._aligned(entrant, given), spec.batch_size)
+                )
+                continue
+            pipeline, chosen = entrant.pipeline, given[: spec.limit]
+            copies = pipeline.spec.generator.copies_text
+            for seed in spec.seeds:
+                if (key := (pipeline.schema.folder, copies, seed)) not in prepared:
+                    plans = even_prompts(chosen, pipeline.schema) if spec.even_plans and not copies else chosen
+                    prepared[key] = pipeline.prompts(plans, seed, max_sentences=spec.max_sentences)
+                yield from (_Batch(name, seed, some) for some in batches(prepared[key], spec.batch_size))
+
+    def _aligned(self, entrant: Entrant, given: list[Document]) -> list[Document]:
+        """The outside documents, on the plans that the other pipelines follow."""
+        schema, chosen = entrant.pipeline.schema, given[: self.spec.limit]
+        plans = even_prompts(chosen, schema) if self.spec.even_plans else require_plans(chosen)
+        prompts = prepare(plans, schema, 0, max_sentences=self.spec.max_sentences)
+        past_the_limit = {str(prompt.id) for prompt in given[len(chosen) :]}
+        theirs = self.inputs.read(str(entrant.documents), unlabelled=True)
+        return [
+            document.adding(machine_generated=document.extra.get("machine_generated") is not False, edits=[], seed=None)
+            for document in align_all(prompts, [item for item in theirs if str(item.id) not in past_the_limit])
+        ]
+
+    def run(self, out: Path | str, scheduler: str | None = None, overwrite: bool = False) -> dict[str, Any]:
+        """Fill the folder, reusing its finished work, and return what `results.json` holds.
+
+        A folder that holds another study is refused without `overwrite`.
+        """
         folder = RunFolder(Path(out))
-        folder.manifest()
+        self._check_folder(folder, overwrite)
         with folder.locked():
-            self._pin_precision(folder.manifest())
-            manifest = self._manifest()
-            if scheduler is not None:
-                from sctg.study.cluster import on_cluster
-            with (
-                nullcontext(self._here)
-                if scheduler is None
-                else on_cluster(scheduler, self.pipelines, self.registry) as execute
-            ):
-                self._begin(folder, manifest)
-                for description, task_of in ("writing", self._writing), ("scoring", self._scoring):
-                    self._complete(description, task_of, folder.work, execute)
-            found = self._gather(folder)
+            pin_precisions(self.entrants, self._check_folder(folder, overwrite))
+            manifest = describe(self.spec, self.entrants, self.inputs.digests, self._command(folder))
+            with self._executor(scheduler) as execute:
+                for name in _REPORTED:  # so that an interrupted run leaves nothing stale
+                    folder.file(name).unlink(missing_ok=True)
+                folder.write(MANIFEST, manifest)
+                errors = self._write(folder.work, execute)
+                self._score(folder.work, execute)
+            found = self._gather(folder, errors)
             write_tables(folder, found)
             folder.write(RESULTS, found)
             write_report(folder)
         return found
 
-    def estimate(self, out: Path | str) -> dict[str, tuple[int, float]]:
+    def estimate(self, out: Path | str, overwrite: bool = False) -> dict[str, tuple[int, float]]:
         """Per pipeline, the documents still to write and the seconds they should take, from a timed first sentence."""
         folder = RunFolder(Path(out))
-        self._pin_precision(folder.manifest())
+        pin_precisions(self.entrants, self._check_folder(folder, overwrite))
         estimates = {}
         for name, pipeline in self.pipelines.items():
-            left = [
-                batch.prompts for batch in self.batches if batch.pipeline == name and self._writing(batch, folder.work)
-            ]
+            own = (batch for batch in self.batches if batch.pipeline == name and batch.seed is not None)
+            left = [prompts for batch in own if (prompts := self._stored(batch, folder.work).unwritten)]
             seconds = 0.0
             if left:
-                sample = [
-                    evolve(prompt, labels=prompt.labels[:1], sentences=prompt.sentences[:1]) for prompt in left[0]
-                ]
+                sample = [evolve(item, labels=item.labels[:1], sentences=item.texts[:1]) for item in left[0]]
                 start = time.perf_counter() - pipeline.context.loading_seconds
                 pipeline.score(pipeline.write(sample, 0), pipeline.metrics)
                 each = (time.perf_counter() - pipeline.context.loading_seconds - start) / len(sample)
@@ -109,116 +138,110 @@ class Study:
             estimates[name] = sum(map(len, left)), seconds
         return estimates
 
-    def _pin_precision(self, earlier: Record) -> None:
-        """A resumed run keeps the precision that `auto` first resolved to."""
-        for name, pipeline in self.pipelines.items():
-            before = earlier.get("pipelines", {}).get(name, {})
-            if pipeline.spec.model.precision == "auto" and before.get("asked") == digest(pipeline.spec.to_json()):
-                pipeline.context.precision = before["spec"]["model"]["precision"]
+    def _check_folder(self, folder: RunFolder, overwrite: bool) -> Record:
+        """Refuse a folder where the run would destroy something. Returns the manifest of the run that is there."""
+        earlier = folder.manifest()
+        read = {self.path, *self.inputs.paths.values()}
+        for pipeline in self.pipelines.values():
+            read.update(files_read(pipeline, [*pipeline.writers, *pipeline.metrics]))
+        refuse_replacing(map(folder.file, (MANIFEST, *_REPORTED)), read)
+        if not overwrite:
+            check_same_study(self.spec, self.entrants, earlier, folder.path)
+        return earlier
 
-    def _manifest(self) -> Record:
-        pipelines = {
-            name: {
-                "spec": pipeline.filled_spec | {"metrics": [asdict(metric) for metric in pipeline.metrics]},
-                "asked": digest(pipeline.spec.to_json()),
-                "depends_on": provenance([*pipeline.writers, *pipeline.metrics], pipeline.context),
-            }
-            for name, pipeline in self.pipelines.items()
-        }
-        return {"study": asdict(self.spec), "prompts_sha256": file_digest(self.source), "pipelines": pipelines}
+    def _command(self, folder: RunFolder) -> str:
+        plugins = [word for file in self.registry.files for word in ("--plugin", str(file))]
+        return shlex.join(["sctg", *plugins, "compare", str(self.path), "--out", str(folder.path)])
 
-    @staticmethod
-    def _begin(folder: RunFolder, manifest: Record) -> None:
-        """Take down what the last run reported, so that an interrupted run leaves nothing stale. Its work stays."""
-        for name in (RESULTS, DOCUMENTS, *TABLE_FILES, *REPORT_FILES):
-            folder.file(name).unlink(missing_ok=True)
-        folder.write(MANIFEST, manifest)
+    def _executor(self, scheduler: str | None) -> AbstractContextManager[Executor]:
+        if scheduler is None:
+            return nullcontext(lambda tasks: ((task, task.perform(self.pipelines[task.pipeline])) for task in tasks))
+        from sctg.study.cluster import on_cluster
 
-    def _here(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, list[Record]]]:
-        return ((task, perform(task, self.pipelines[task.pipeline])) for task in tasks)
+        return on_cluster(scheduler, self.pipelines, self.registry)
 
-    def _complete(
-        self,
-        description: str,
-        task_of: Callable[[_Batch, WorkFolder], Task | None],
-        work: WorkFolder,
-        execute: Executor,
-    ) -> None:
-        with progress(description, len(self.batches)) as advance:
+    def _stored(self, batch: _Batch, work: WorkFolder) -> StoredBatch:
+        return StoredBatch(work, self.pipelines[batch.pipeline], batch.documents, batch.seed or 0)
 
-            def missing() -> Iterator[Task]:
-                for batch in self.batches:
-                    if task := task_of(batch, work):
-                        yield task
+    def _finished(self, batch: _Batch, work: WorkFolder) -> tuple[list[Record], list[Record]]:
+        """The batch's finished records, and what they cost."""
+        if batch.seed is None:
+            return [document.to_record() for document in batch.documents], []
+        stored = self._stored(batch, work)
+        return stored.records, stored.costs
+
+    def _write(self, work: WorkFolder, execute: Executor) -> dict[int, dict[str, str]]:
+        """Write what is missing. Returns why documents failed, by batch and id."""
+        started = datetime.now(UTC).isoformat(timespec="milliseconds")
+        errors, server_errors = {}, list[str]()
+        with progress("writing", len(self.batches)) as advance:
+
+            def tasks() -> Iterator[Task]:
+                for number, batch in enumerate(self.batches):
+                    if server_errors:  # start no more, but keep what is under way
+                        return
+                    if batch.seed is not None and (prompts := self._stored(batch, work).unwritten):
+                        yield Writing(batch.pipeline, number, prompts, batch.seed)
                     else:
                         advance(1)
 
-            for task, found in execute(missing()):
-                for key, result in zip(task.keys, found, strict=True):
-                    work.put(key, result)
+            for task, written in execute(tasks()):
+                self._stored(self.batches[task.batch], work).keep(
+                    written.documents, written.cost | {"started": started}
+                )
+                errors[task.batch] = written.errors
+                server_errors += filter(None, [written.server_error])
+                advance(1)
+        if server_errors:
+            raise ServerError(f"{server_errors[0]}\nFinished documents are kept. Repeat the command to go on")
+        return errors
+
+    def _score_keys(self, batch: _Batch, records: list[Record]) -> dict[str, str]:
+        texts = digest([{key: value for key, value in record.items() if key != "spec"} for record in records])
+        return {metric: digest(found, texts) for metric, found in self.entrants[batch.pipeline].metric_prints.items()}
+
+    def _score(self, work: WorkFolder, execute: Executor) -> None:
+        """Run the metrics that are missing. One that failed on a batch is tried again."""
+        with progress("scoring", len(self.batches)) as advance:
+
+            def is_done(entries: list[Record] | None) -> bool:
+                return entries is not None and not any("error" in entry for entry in entries)
+
+            def tasks() -> Iterator[Task]:
+                for batch in self.batches:
+                    records, _ = self._finished(batch, work)
+                    keys = self._score_keys(batch, records)
+                    if left := {metric: key for metric, key in keys.items() if not is_done(work.get(key))}:
+                        yield Scoring(batch.pipeline, [from_record(record) for record in records], left)
+                    else:
+                        advance(1)
+
+            for _, found in execute(tasks()):
+                for key, entries in found.items():
+                    work.put(key, entries)
                 advance(1)
 
-    def _text_key(self, batch: _Batch) -> str:
-        return digest(
-            self.pipelines[batch.pipeline].fingerprint, batch.seed, [prompt.to_record() for prompt in batch.prompts]
-        )
-
-    @cached_property
-    def _metric_prints(self) -> dict[str, dict[str, str]]:
-        return {
-            name: {
-                metric.use: digest(asdict(metric), provenance([metric], pipeline.context))
-                for metric in pipeline.metrics
-            }
-            for name, pipeline in self.pipelines.items()
-        }
-
-    def _score_keys(self, batch: _Batch, written: list[Record]) -> dict[str, str]:
-        texts = digest([{key: value for key, value in record.items() if key != "spec"} for record in written])
-        return {metric: digest(found, texts) for metric, found in self._metric_prints[batch.pipeline].items()}
-
-    def _writing(self, batch: _Batch, work: WorkFolder) -> Task | None:
-        key = self._text_key(batch)
-        return (
-            None
-            if _is_done(work.get(key))
-            else Task(batch.pipeline, batch.seed, [prompt.to_record() for prompt in batch.prompts], [key])
-        )
-
-    def _scoring(self, batch: _Batch, work: WorkFolder) -> Task | None:
-        written = [item for item in work.get(self._text_key(batch))["items"] if not is_failure(item)]
-        keys = {metric: key for metric, key in self._score_keys(batch, written).items() if not _is_done(work.get(key))}
-        return Task(batch.pipeline, batch.seed, written, list(keys.values()), list(keys)) if keys else None
-
-    def _gather(self, folder: RunFolder) -> Record:
+    def _gather(self, folder: RunFolder, errors: dict[int, dict[str, str]]) -> Record:
         """Write `documents.jsonl` a batch at a time, keeping only totals in memory."""
-        tallies = {name: Tally(pipeline) for name, pipeline in self.pipelines.items()}
+        tallies = {name: Tally(entrant) for name, entrant in self.entrants.items()}
         failures = []
         with replacing(folder.file(DOCUMENTS)) as scratch, jsonlines.open(scratch, "w") as writer:
-            for batch in self.batches:
-                stored, tally = folder.work.get(self._text_key(batch)), tallies[batch.pipeline]
-                tally.add_cost(stored)
-                written = [item for item in stored["items"] if not is_failure(item)]
-                scores = {
-                    metric: iter(folder.work.get(key)["items"])
-                    for metric, key in self._score_keys(batch, written).items()
-                }
-                for prompt, item in zip(batch.prompts, stored["items"], strict=True):
-                    entries = {} if is_failure(item) else {metric: next(found) for metric, found in scores.items()}
-                    place = {"pipeline": batch.pipeline, "seed": batch.seed, "id": prompt.id}
-                    failures += [place | part for part in (item, *entries.values()) if is_failure(part)]
-                    if not is_failure(item):
-                        metrics = {metric: entry for metric, entry in entries.items() if not is_failure(entry)}
-                        record = item | {
-                            "pipeline": batch.pipeline,
-                            "spec": tally.pipeline.filled_spec,
-                            "metrics": metrics,
-                        }
-                        writer.write(record)
-                        tally.add(record)
-        return results(tallies, self.spec.baseline or next(iter(tallies))) | {"failures": failures}
-
-
-def _is_done(stored: Record | None) -> bool:
-    """A batch with a failure is tried again on the next run."""
-    return stored is not None and not any(map(is_failure, stored["items"]))
+            for number, batch in enumerate(self.batches):
+                tally, place = tallies[batch.pipeline], {"pipeline": batch.pipeline, "seed": batch.seed}
+                failures += [place | {"id": key, "error": error} for key, error in errors.get(number, {}).items()]
+                records, costs = self._finished(batch, folder.work)
+                for cost in costs:
+                    tally.add_cost(cost)
+                scores = {metric: folder.work.get(key) for metric, key in self._score_keys(batch, records).items()}
+                for index, record in enumerate(records):
+                    entries = {metric: found[index] for metric, found in scores.items()}
+                    failures += [place | {"id": record["id"]} | entry for entry in entries.values() if "error" in entry]
+                    record |= {
+                        "pipeline": batch.pipeline,
+                        "spec": tally.entrant.spec_of(record),
+                        "metrics": {metric: entry for metric, entry in entries.items() if "error" not in entry},
+                    }
+                    writer.write(record)
+                    tally.add(record)
+        baseline = self.spec.baseline or next(iter(tallies))
+        return gather(tallies, baseline, self.spec.ranked_by) | {"failures": failures}

@@ -1,20 +1,26 @@
-"""Comparison specs: pipelines × grids, each checked before anything runs."""
+"""Comparison specs: pipelines, grids and outside documents, each checked before anything runs."""
 
-import json
 import math
-from collections.abc import Hashable
-from functools import reduce
+from collections.abc import Hashable, Mapping
+from functools import cached_property, reduce
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from attrs import Factory, field, frozen, validators
+from attrs import Factory, define, evolve, field, frozen, validators
 
 from sctg.core import limits
 from sctg.core.errors import InputError, unknown
 from sctg.core.pipeline.pipeline import BATCH_SIZE, Pipeline
+from sctg.core.pipeline.provenance import provenance
 from sctg.core.spec.registry import Registry
 from sctg.core.store.options import build, merge, within
+from sctg.core.store.storage import digest
+from sctg.study._coming import better_of
+from sctg.study.grids import check_axes, effect, nested, point_name
+
+OUTSIDE_KEYS = ("documents", "schema", "metrics")
+"""All that a pipeline of outside documents may say."""
 
 
 @frozen
@@ -35,14 +41,70 @@ class StudySpec:
     batch_size: int = field(default=BATCH_SIZE, validator=within(1, limits.BATCH_SIZE))
     baseline: str | None = None
     """The pipeline that the others are set against. By default, the first."""
+    ranked_by: str | None = None
+    """The metric that decides who leads. By default `label-accuracy`, or else the first that can rank."""
 
     def __attrs_post_init__(self) -> None:
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("'seeds' holds a seed twice")
+        if "documents" in self.base:
+            raise ValueError("'documents' belongs in a pipeline of its own, not in 'base'")
 
 
-def expand(spec: StudySpec, path: Path, registry: Registry, models: dict[Hashable, Any]) -> dict[str, Pipeline]:
-    """One pipeline for each point of each grid, named as in `dpc (awareness=past)`."""
+@define(eq=False, slots=False)
+class Entrant:
+    """One row of a comparison."""
+
+    pipeline: Pipeline
+    documents: str | None = None
+    """The file, as the spec names it, if the documents were written elsewhere. The pipeline then only scores them."""
+    twins: list[str] = Factory(list)
+    """Other points of its grid that would run exactly as it does, and are left out."""
+
+    @property
+    def only_copies(self) -> bool:
+        return self.pipeline.spec.generator.copies_text and self.pipeline.spec.editor is None
+
+    @property
+    def is_human(self) -> bool:
+        """Whether its documents are the prompts' own, unedited."""
+        return self.only_copies and self.documents is None
+
+    @property
+    def runs_a_local_model(self) -> bool:
+        return not (self.only_copies or getattr(self.pipeline.spec.model, "server", None))
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        """Its spec with every default filled in, and no secret."""
+        filled = self.pipeline.filled_spec
+        if self.documents is None:
+            return filled
+        return {key: (filled | {"documents": self.documents})[key] for key in OUTSIDE_KEYS}
+
+    def spec_of(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        """Its spec, at the precision that this record was really written at. A worker's may be its own."""
+        if self.documents is not None:
+            return self.spec
+        return self.spec | {"model": self.spec["model"] | {"precision": record["spec"]["model"]["precision"]}}
+
+    @cached_property
+    def metric_specs(self) -> list[dict[str, Any]]:
+        """The metrics that score it, even if its spec left them to the default."""
+        found: list[dict[str, Any]] = evolve(self.pipeline.spec, metrics=self.pipeline.metrics).to_json()["metrics"]
+        return found
+
+    @cached_property
+    def metric_prints(self) -> dict[str, str]:
+        """For each metric, a name for all that its values depend on, apart from the documents."""
+        return {
+            metric.use: digest(spec, provenance([metric], self.pipeline.context))
+            for metric, spec in zip(self.pipeline.metrics, self.metric_specs, strict=True)
+        }
+
+
+def expand(spec: StudySpec, path: Path, registry: Registry) -> dict[str, Entrant]:
+    """An entrant for each point of each grid, named as in `dpc (awareness=past)`. They share their loaded models."""
     grids = {
         name: build(dict[str, tuple[Any, ...]], own.get("grid", {}), f"{path}: pipelines.{name}.grid")
         for name, own in spec.pipelines.items()
@@ -50,30 +112,60 @@ def expand(spec: StudySpec, path: Path, registry: Registry, models: dict[Hashabl
     runs = len(spec.seeds) * sum(math.prod(map(len, grid.values())) for grid in grids.values())
     if runs > limits.STUDY_RUNS:
         raise InputError(f"{path}: pipelines × grids × seeds make {runs:,} runs; the limit is {limits.STUDY_RUNS:,}")
-    pipelines = {}
+    entrants: dict[str, Entrant] = {}
+    models: dict[Hashable, Any] = {}
     for name, grid in grids.items():
-        own = merge(spec.base, {key: value for key, value in spec.pipelines[name].items() if key != "grid"})
-        for key, values in grid.items():
-            if not values or key.count(".") >= limits.JSON_DEPTH:
-                raise InputError(f"{path}: pipelines.{name}.grid.{key[:80]}: needs a short key and at least one value")
-        for point in product(*grid.values()):
-            settings = dict(zip(grid, point, strict=True))
-            shown = ", ".join(f"{key.rpartition('.')[2]}={_shown(value)}" for key, value in settings.items())
-            full_name = f"{name} ({shown})" if shown else name
-            if full_name in pipelines:
+        for full_name, entrant in _points(spec, name, grid, path, registry, models):
+            if entrants.setdefault(full_name, entrant) is not entrant:
                 raise InputError(f"{path}: two pipelines are named {full_name!r}")
-            source = reduce(merge, (_nested(key, value) for key, value in settings.items()), own)
-            pipelines[full_name] = Pipeline(
-                source, registry=registry, models=models, base=path.parent, where=f"{path}: pipelines.{name}"
-            )
-    if spec.baseline is not None and spec.baseline not in pipelines:
-        raise InputError(f"{path}: baseline: {unknown('pipeline', spec.baseline, pipelines)}")
-    return pipelines
+    if spec.baseline is not None and spec.baseline not in entrants:
+        raise InputError(f"{path}: baseline: {unknown('pipeline', spec.baseline, entrants)}")
+    metrics = [metric for entrant in entrants.values() for metric in entrant.pipeline.metrics]
+    can_rank = dict.fromkeys(metric.use for metric in metrics if better_of(metric) in ("higher", "lower"))
+    if spec.ranked_by is not None and spec.ranked_by not in can_rank:
+        raise InputError(f"{path}: ranked_by: {unknown('metric that can rank', spec.ranked_by, can_rank)}")
+    return entrants
 
 
-def _nested(key: str, value: Any) -> Any:
-    return reduce(lambda inner, part: {part: inner}, reversed(key.split(".")), value)
+def _points(
+    spec: StudySpec,
+    name: str,
+    grid: Mapping[str, tuple[Any, ...]],
+    path: Path,
+    registry: Registry,
+    models: dict[Hashable, Any],
+) -> list[tuple[str, Entrant]]:
+    """The points of one pipeline's grid, by name. Of those that would run alike, only one is kept."""
+    where = f"{path}: pipelines.{name}"
+    for key, values in grid.items():
+        if not values or key.count(".") >= limits.JSON_DEPTH:
+            raise InputError(f"{where}.grid.{key[:80]}: needs a short key and at least one value")
+    own = {key: value for key, value in spec.pipelines[name].items() if key != "grid"}
+    effects, kept = {}, {}
+    for place in product(*(range(len(values)) for values in grid.values())):
+        settings = {key: grid[key][index] for key, index in zip(grid, place, strict=True)}
+        changes = [own, *(nested(key, value) for key, value in settings.items())]
+        source, documents = _source(spec.base, changes, where)
+        entrant = Entrant(Pipeline(source, registry=registry, models=models, base=path.parent, where=where), documents)
+        public = entrant.pipeline.spec.to_json() | {"documents": documents}
+        full_name = point_name(name, settings, public, where)
+        effects[place] = digest(effect(entrant.pipeline), documents)
+        first_name, first = kept.setdefault(effects[place], (full_name, entrant))
+        if first is not entrant:
+            if full_name == spec.baseline:
+                kept[effects[place]], full_name = (full_name, first), first_name
+            first.twins.append(full_name)
+    check_axes(grid, effects, where)
+    return list(kept.values())
 
 
-def _shown(value: Any) -> str:
-    return "none" if value is None else value if isinstance(value, str) else json.dumps(value)
+def _source(base: Mapping[str, Any], changes: list[Any], where: str) -> tuple[dict[str, Any], str | None]:
+    """The spec to build a point's pipeline from, and the file of outside documents, if it names one."""
+    own = reduce(merge, changes)
+    if "documents" not in own:
+        return reduce(merge, changes, base), None
+    if idle := [key for key in own if key not in OUTSIDE_KEYS]:
+        raise InputError(f"{where}: {idle[0]!r} has no effect on documents that are written already")
+    scoring = merge({key: base[key] for key in ("schema", "metrics", "model") if key in base}, own)
+    documents = build(str, scoring.pop("documents"), f"{where}.documents")
+    return scoring | {"generator": "reference", "editor": None}, documents

@@ -1,159 +1,212 @@
-"""Results as tables: in the terminal, and as CSV, Markdown and LaTeX."""
+"""Results as tables of text, which the report, the terminal, Markdown and LaTeX all show."""
 
-import csv
-import io
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from attrs import frozen
-from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
 
-from sctg.core.store.storage import write_text
-from sctg.study.folder import RunFolder
+from sctg.study.results import Results, is_real
+from sctg.study.statistics import FEWEST_PROMPTS
 
-Results = Mapping[str, Any]
-TABLE_FILES = ("results.csv", "results.md", "results.tex")
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-_LATEX |= {character: "\\" + character for character in "&%$#_{}"}
+Item = Mapping[str, Any]
+"""One pipeline's results."""
+_ARROWS = {"higher": "\N{NBSP}↑", "lower": "\N{NBSP}↓", "human": "\N{NBSP}≈"}
+
+
+@frozen
+class Cell:
+    value: str
+    detail: str = ""
+    """An interval or a count."""
+    mark: str = ""
+    """`*` or `†`, which the table's note explains."""
+    tone: str = ""
+    """`best`, `better` or `worse`."""
+
+    def __str__(self) -> str:
+        return f"{self.value}{self.mark} {self.detail}".strip()
 
 
 @frozen
 class Table:
     title: str
     header: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Sequence[str | Cell]]
+    note: str = ""
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[cell if isinstance(cell, Cell) else Cell(cell) for cell in row] for row in self.rows]
 
 
 def number(value: float | None, sign: str = "") -> str:
     return "–" if value is None else format(value, f"{sign}.{3 if abs(value) < 2 else 1 if abs(value) < 1000 else 0}f")
 
 
-def with_interval(found: Mapping[str, Any] | None, sign: str = "") -> str:
-    if not found or found["low"] is None:
-        return number(found["value"] if found else None, sign)
-    return f"{number(found['value'], sign)} [{number(found['low'], sign)}, {number(found['high'], sign)}]"
+def seconds(value: float | None) -> str:
+    return "–" if value is None else f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
 
 
-def _columns(results: Results, key: str) -> list[str]:
-    return list(dict.fromkeys(name for pipeline in results["pipelines"] for name in pipeline[key]))
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def interval(found: Mapping[str, Any], sign: str = "") -> str:
+    return "" if found["low"] is None else f"[{number(found['low'], sign)}, {number(found['high'], sign)}]"
+
+
+def seconds_each(item: Item) -> float | None:
+    """The time that the pipeline took to write a document."""
+    return item["seconds"] / item["documents"] if item["seconds"] and item["documents"] else None
+
+
+def timings(results: Results) -> list[tuple[str, str]]:
+    """When each run that wrote documents started, and on what machine."""
+    return sorted({(when["started"], when["machine"]) for item in results["pipelines"] for when in item["timed"]})
 
 
 def tables(results: Results) -> list[Table]:
-    pipelines, metrics, labels = results["pipelines"], _columns(results, "metrics"), _columns(results, "label_accuracy")
-    others = [item for item in pipelines if item["name"] != results["baseline"]]
-    found = [
-        Table(
-            "Means, with 95% bootstrap intervals over prompts",
-            ["pipeline", *metrics],
-            [[item["name"], *(with_interval(item["metrics"].get(name)) for name in metrics)] for item in pipelines],
-        ),
-        Table(
-            f"Paired differences from {results['baseline']}",
-            ["pipeline", *metrics],
-            [
-                [
-                    item["name"],
-                    *(with_interval(item["metrics"].get(name, {}).get("difference"), "+") for name in metrics),
-                ]
-                for item in others
-            ],
-        ),
-        Table(
-            "Accuracy per label",
-            ["pipeline", *labels],
-            [
-                [item["name"], *(number(item["label_accuracy"].get(label)) for label in labels)]
-                for item in pipelines
-                if labels
-            ],
-        ),
-        Table(
-            "Cost of writing (memory is the whole process's, with all the models loaded by then)",
-            ["pipeline", "documents", "edited sentences", "precision", "tokens a second", "peak MB"],
-            [
-                [
-                    item["name"],
-                    str(item["documents"]),
-                    str(item["edits"]),
-                    item["spec"]["model"]["precision"],
-                    number(item["tokens_per_second"]),
-                    f"{item['peak_megabytes']:.0f}",
-                ]
-                for item in pipelines
-            ],
-        ),
-    ]
+    found = [make(results) for make in (_figures, _differences, _labels, _lengths, _cost)]
     return [table for table in found if table.rows]
 
 
-def print_table(results: Results) -> None:
-    """The means, in as many blocks of columns as the terminal needs."""
-    console, table = Console(), tables(results)[0]
-    widths = [max(map(len, column)) + 3 for column in zip(table.header, *table.rows, strict=True)]
-    each = max(1, (console.width - widths[0]) // max(widths[1:]))
-    console.print(Text(table.title))
-    for start in range(1, len(widths), each):
-        block = RichTable(box=None, show_edge=False)
-        for name in (table.header[0], *table.header[start : start + each]):
-            block.add_column(Text(name), overflow="fold")
-        for row in table.rows:
-            block.add_row(*map(Text, (row[0], *row[start : start + each])))
-        console.print("", block)
-    console.print(Text("\n".join(["", *results["notes"]])))
+def _over(title: str, counts: Sequence[int]) -> str:
+    """The title, with the number of prompts behind the table."""
+    low, high = min(counts, default=0), max(counts, default=0)
+    return f"{title} ({'' if low == high else f'{low:,} to '}{counted(high, 'prompt')})"
 
 
-def write_tables(folder: RunFolder, results: Results) -> None:
-    found = tables(results)
-    markdown = "\n".join([*map(_markdown, found), *results["notes"], ""])
-    latex = "\n".join(["% Needs the booktabs package.", *map(_latex, found)])
-    for name, text in zip(TABLE_FILES, (_csv(results), markdown, latex), strict=True):
-        write_text(folder.file(name), text)
+def _all_prompts(results: Results) -> list[int]:
+    return [item["prompts"] for item in results["pipelines"]]
 
 
-def _csv(results: Results) -> str:
-    """One row per pipeline, with plain numbers."""
-    rows = []
-    for item in results["pipelines"]:
-        row = {"pipeline": item["name"], "documents": item["documents"]}
-        for name, found in item["metrics"].items():
-            for stem, part in (name, found), (f"{name} difference", found["difference"]):
-                row |= {stem: part["value"], f"{stem} low": part["low"], f"{stem} high": part["high"]}
-        row |= {f"accuracy {label}": value for label, value in item["label_accuracy"].items()}
-        rows.append(row | {"tokens a second": item["tokens_per_second"], "peak MB": item["peak_megabytes"]})
-    header = list(dict.fromkeys(key for row in rows for key in row))
-    text = io.StringIO()
-    csv.writer(text).writerow(map(_inert, header))
-    csv.writer(text).writerows([_inert(row.get(key)) for key in header] for row in rows)
-    return text.getvalue()
+def _by_metric(
+    results: Results, items: Sequence[Item], cell: Callable[[str, Item], Cell]
+) -> tuple[list[str], list[list[str | Cell]]]:
+    header = [name + _ARROWS.get(about["better"], "") for name, about in results["metrics"].items()]
+    names = list(results["metrics"])
+    rows = [
+        [item["name"], *(cell(name, item["metrics"][name]) if name in item["metrics"] else "–" for name in names)]
+        for item in items
+    ]
+    return ["pipeline", *header], rows
 
 
-def _inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def _figures(results: Results) -> Table:
+    def cell(_: str, found: Item) -> Cell:
+        mark = "†" if is_real(found.get("from_best")) else ""
+        return Cell(number(found["value"]), interval(found), mark, "best" if found.get("best") else "")
+
+    entries = [found for item in results["pipelines"] for found in item["metrics"].values()]
+    arrows = {about["better"] for about in results["metrics"].values()}
+    notes = {
+        "↑ Higher is better.": "higher" in arrows,
+        "↓ Lower is better.": "lower" in arrows,
+        "≈ Nearer to human text is better.": "human" in arrows,
+        "The best is in bold.": any(found.get("best") for found in entries),
+        "† Differs from the best by more than chance.": any(is_real(found.get("from_best")) for found in entries),
+        "In brackets: 95% bootstrap intervals over prompts.": any(map(interval, entries)),
+        f"A figure from fewer than {FEWEST_PROMPTS} prompts has no interval.": any(
+            found["prompts"] < FEWEST_PROMPTS for found in entries if found["value"] is not None
+        ),
+    }
+    counts = [found["prompts"] for found in entries if found["value"] is not None]
+    note = " ".join(text for text, applies in notes.items() if applies)
+    return Table(_over("Metrics", counts), *_by_metric(results, results["pipelines"], cell), note)
 
 
-def _markdown(table: Table) -> str:
-    def escaped(cell: str) -> str:
-        return re.sub(r"([\\|*_`<>&]|(?<=\])\()", r"\\\1", " ".join(cell.split()))
+def _differences(results: Results) -> Table:
+    def cell(metric: str, found: Item) -> Cell:
+        found, better = found["difference"], results["metrics"][metric]["better"]
+        tone = ""
+        if is_real(found) and better in ("higher", "lower"):
+            tone = "better" if (found["value"] > 0) == (better == "higher") else "worse"
+        return Cell(number(found["value"], "+"), interval(found, "+"), "*" if is_real(found) else "", tone)
 
-    rows = [f"| {' | '.join(map(escaped, row))} |" for row in (table.header, ["---"] * len(table.header), *table.rows)]
-    return "\n".join([f"## {escaped(table.title)}", "", *rows, ""])
+    others = [item for item in results["pipelines"] if item["name"] != results["baseline"]]
+    entries = [found["difference"] for item in others for found in item["metrics"].values()]
+    note = "Documents are paired by prompt and seed."
+    if any(found.get("p") is not None for found in entries):
+        note += " * More than chance would give (p < 0.05, with Holm's correction for the number of rows)."
+    counts = [found["prompts"] for found in entries if found["value"] is not None]
+    return Table(_over(f"Differences from {results['baseline']}", counts), *_by_metric(results, others, cell), note)
 
 
-def _latex(table: Table) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells)
+def _labels(results: Results) -> Table:
+    items = [item for item in results["pipelines"] if item["label_counts"]]
+    every = dict.fromkeys(label for item in items for label in item["labels"])
+    labels = [label for label in every if any(label in item["label_counts"] for item in items)]
 
-    return "\n".join(
+    def cell(item: Item, label: str) -> Cell:
+        right, planned = item["label_counts"].get(label, (0, 0))
+        return Cell(f"{right / planned:.2f}", f"({right}/{planned})") if planned else Cell("–")
+
+    return Table(
+        _over("Accuracy per label", _all_prompts(results)),
+        ["pipeline", *labels],
+        [[item["name"], *(cell(item, label) for label in labels)] for item in items],
+        "In brackets: the sentences that the judge gave the label, of those planned with it.",
+    )
+
+
+def _lengths(results: Results) -> Table:
+    """Only when some document differs in length from its plan."""
+    counts = {
+        item["name"]: (item["sentences"], item["documents"]) for item in results["pipelines"] if item["sentences"]
+    }
+    differ = any(found["surplus"] or found["written"] < found["planned"] for found, _ in counts.values())
+    rows = [
         [
-            rf"\begin{{table*}}\centering\caption{{{line([table.title])}}}",
-            rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}\toprule",
-            rf"{line(table.header)} \\ \midrule",
-            *(rf"{line(row)} \\" for row in table.rows),
-            "\\bottomrule\\end{tabular}\\end{table*}\n",
+            name,
+            f"{found['planned'] / documents:.1f}",
+            f"{(found['written'] + found['surplus']) / documents:.1f}",
+            f"{found['missing']:,}",
+            f"{found['surplus']:,}",
+            f"{found['planned'] - found['written'] - found['missing']:,}",
         ]
+        for name, (found, documents) in counts.items()
+        if differ and documents
+    ]
+    return Table(
+        _over("Lengths in sentences", _all_prompts(results)),
+        ["pipeline", "mean planned", "mean written", "missing", "surplus", "gaps"],
+        rows,
+        "Sentence k answers label k. A missing sentence counts as a miss in accuracy. Surplus sentences, past the "
+        "plan's end, are not scored, and nor are gaps, which no fact fitted.",
+    )
+
+
+def _cost(results: Results) -> Table:
+    timed = timings(results)
+    runs, is_apart = sorted({started for started, _ in timed}), len(timed) > 1
+
+    def usage(key: str) -> Callable[[Item], str]:
+        return lambda item: f"{item['usage'][key]:,}" if item["usage"].get(key) else "–"
+
+    def timed_in(item: Item) -> str:
+        return ", ".join(dict.fromkeys(str(runs.index(when["started"]) + 1) for when in item["timed"]))
+
+    columns: dict[str, Callable[[Item], str]] = {
+        "documents": lambda item: f"{item['documents']:,}",
+        "seconds": lambda item: seconds(item["seconds"]),
+        "seconds a document": lambda item: seconds(seconds_each(item)),
+        "tokens a second": lambda item: number(item["tokens_per_second"]),
+        **{key: usage(key) for key in ("requests", "prompt tokens", "completion tokens")},
+        "edited sentences": lambda item: f"{item['edits']:,}" if item["edits"] else "–",
+        "precision": lambda item: ", ".join(item["precisions"]) or "–",
+        "peak MB": lambda item: f"{item['peak_megabytes']:,.0f}" if item["peak_megabytes"] else "–",
+        "timed in run": lambda item: timed_in(item) if is_apart and item["timed"] else "–",
+    }
+    shown = {name: show for name, show in columns.items() if {show(item) for item in results["pipelines"]} != {"–"}}
+    note = "Times leave out loading and scoring. Memory is the whole process's, with all the models loaded by then."
+    if is_apart:
+        note += " The times were taken in different runs or on different machines, so compare them with care."
+    for started, machine in timed:
+        label = f"Run {runs.index(started) + 1}" if is_apart else "Timed"
+        note += f" {label}: {started[:16].replace('T', ' ')} UTC, {machine}."
+    return Table(
+        _over("Cost of writing", _all_prompts(results)),
+        ["pipeline", *shown],
+        [[item["name"], *(show(item) for show in shown.values())] for item in results["pipelines"]],
+        note,
     )

@@ -1,71 +1,120 @@
-"""The unit of work in a comparison: one fixed batch, written or scored, here or on a worker."""
+"""The units of work in a comparison: one batch, written or scored, here or on a worker."""
 
+import platform
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
-from attrs import frozen
+from attrs import Factory, define, frozen
 
-from sctg.core.data.corpus import from_record
 from sctg.core.data.documents import Document
 from sctg.core.errors import InputError, PluginError
-from sctg.core.models import PlainText
 from sctg.core.pipeline.evaluation import measure
 from sctg.core.pipeline.pipeline import Pipeline
+from sctg.study._coming import ServerError
 
 Record = dict[str, Any]
+T = TypeVar("T")
+
+
+@define
+class Written:
+    """What came of a `Writing`."""
+
+    documents: list[Document] = Factory(list)
+    errors: dict[str, str] = Factory(dict)
+    """Why a document failed, by its id."""
+    cost: Record = Factory(dict)
+    server_error: str | None = None
+    """Set if a server failed, which ends the run. `documents` then holds those that were complete."""
 
 
 @frozen
-class Task:
+class Writing:
     pipeline: str
+    batch: int
+    """Which of the study's batches the result belongs to."""
+    prompts: list[Document]
     seed: int
-    records: list[Record]
-    """Prompts to write from or, if there are `metrics`, documents to score."""
-    keys: list[str]
-    """Where each result goes: one for the written batch, or one per metric."""
-    metrics: Sequence[str] = ()
+
+    def perform(self, pipeline: Pipeline) -> Written:
+        written, context = Written(), pipeline.context
+        spent: Counter[str] = Counter()
+
+        def meter() -> Counter[Any]:
+            return Counter({**getattr(context, "usage", {}), "seconds": time.perf_counter() - context.loading_seconds})
+
+        def write(prompts: list[Document]) -> list[Document]:
+            """A call that fails adds nothing to the cost, since its work is done again or left out."""
+            if written.server_error is not None:
+                return []
+            before = meter()
+            try:
+                documents = pipeline.write(prompts, self.seed)
+            except ServerError as error:
+                documents, written.server_error = list(error.finished), str(error)
+            spent.update(meter() - before)
+            return documents
+
+        def failed(prompt: Document, error: str) -> list[Document]:
+            written.errors[str(prompt.id)] = error
+            return []
+
+        with peak_memory(psutil.Process()) as peak:
+            written.documents = _isolating(write, self.prompts, failed)
+        written.cost = {"spent": dict(spent), "peak_bytes": peak[0], "machine": _machine()}
+        return written
+
+    def lost(self, error: str) -> Written:
+        """The result if the task could not be performed at all."""
+        return Written(errors={str(prompt.id): error for prompt in self.prompts})
 
 
-def perform(task: Task, pipeline: Pipeline) -> list[Record]:
-    """One result per key. Its `items` go with the task's records, and one that failed holds only an `error`."""
-    documents = [from_record(record) for record in task.records]
-    if task.metrics:
-        chosen = [metric for name in task.metrics for metric in pipeline.metrics if metric.use == name]
-        return [
-            {"items": _isolating(partial(measure, metric, context=pipeline.context), documents)} for metric in chosen
-        ]
-    context = pipeline.context
-    start = time.perf_counter() - context.loading_seconds
-    with peak_memory(psutil.Process()) as peak:
-        items = _isolating(lambda some: [item.to_record() for item in pipeline.write(some, task.seed)], documents)
-    seconds = time.perf_counter() - context.loading_seconds - start
-    texts = [
-        text
-        for item in items
-        for text, stop in zip(item.get("sentences", ()), item.get("stops", ()), strict=True)
-        if stop != "given"
-    ]
-    tokens = sum(len(PlainText(context.lm).sentence_tokens(text, 1)) for text in texts)
-    return [{"items": items, "seconds": seconds, "tokens": tokens, "peak_bytes": peak[0]}]
+@frozen
+class Scoring:
+    pipeline: str
+    documents: list[Document]
+    keys: dict[str, str]
+    """The metrics to run, each with the key that its result is stored under."""
+
+    def perform(self, pipeline: Pipeline) -> dict[str, list[Record]]:
+        """By key, an entry for each document. One that failed holds only an `error`."""
+        return {
+            self.keys[metric.use]: _isolating(
+                partial(measure, metric, context=pipeline.context), self.documents, lambda _, error: [{"error": error}]
+            )
+            for metric in pipeline.metrics
+            if metric.use in self.keys
+        }
+
+    def lost(self, error: str) -> dict[str, list[Record]]:
+        return {key: [{"error": error}] * len(self.documents) for key in self.keys.values()}
 
 
-def is_failure(item: Record) -> bool:
-    return list(item) == ["error"]
+Task = Writing | Scoring
+Executor = Callable[[Iterator[Task]], Iterator[tuple[Any, Any]]]
+"""Performs tasks, and yields each with its result."""
 
 
-def _isolating(run: Callable[[list[Document]], list[Record]], documents: list[Document]) -> list[Record]:
+def _isolating(
+    run: Callable[[list[Document]], list[T]], documents: list[Document], failed: Callable[[Document, str], list[T]]
+) -> list[T]:
     """Run a batch. If it fails, run each document alone, so that only the guilty ones are lost."""
     try:
         return run(documents)
     except (PluginError, InputError) as error:
         if len(documents) == 1:
-            return [{"error": str(error)}]
-    return [item for document in documents for item in _isolating(run, [document])]
+            return failed(documents[0], str(error))
+    return [item for document in documents for item in _isolating(run, [document], failed)]
+
+
+def _machine() -> str:
+    return f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores"
 
 
 @contextmanager

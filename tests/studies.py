@@ -4,9 +4,11 @@ import json
 import sys
 import time
 
+import pytest
 import toy
 
-from sctg.core import write_documents
+from sctg.core import Registry, write_documents
+from sctg.study import Study
 
 COMMAND = [sys.executable, "-m", "sctg.cli"]
 PLUGIN = """
@@ -45,8 +47,18 @@ def write_study(folder, world, pipelines, metrics=("label-accuracy",), **more):
     return toy.save_json(folder / "study.json", study | more)
 
 
-def records(run):
-    return [json.loads(line) for line in (run / "documents.jsonl").read_text(encoding="utf-8").splitlines()]
+def run(spec, out, scheduler=None):
+    return Study(spec, Registry([spec.parent / "outside.py"])).run(out, scheduler)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes longer than all else in a small study."""
+    monkeypatch.setattr("sctg.study.figures.draw", lambda _: [])
+
+
+def records(out):
+    return [json.loads(line) for line in (out / "documents.jsonl").read_text(encoding="utf-8").splitlines()]
 
 
 def wait_for(condition, seconds=120):

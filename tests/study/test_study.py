@@ -1,41 +1,41 @@
+import codecs
 import csv
 import json
 import os
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import toy
-from studies import COMMAND, records, wait_for, write_study
+from studies import COMMAND, no_figures, records, run, wait_for, write_study  # noqa: F401
 
-from sctg.core import InputError, Metric, Registry, train, write_documents
-from sctg.study import Study, runner
+from sctg.core import InputError, train, write_documents
+from sctg.study import Study
 from sctg.study.folder import RunFolder
-from sctg.study.statistics import estimate
+from sctg.study.manifest import pinned_study
+from sctg.study.tasks import Scoring, Writing
 
-MIXED = {"naive": {"generator": "naive"}, "outside": {"generator": "outside", "grid": {"generator.strength": [2, 6]}}}
+NAIVE = {"naive": {"generator": "naive"}}
+MIXED = NAIVE | {"outside": {"generator": "outside", "grid": {"generator.strength": [2, 6]}}}
 
 
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    monkeypatch.setattr("sctg.study.figures.draw", lambda _: [])
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 @pytest.fixture
 def performed(monkeypatch):
     """The pipeline and metrics of each task that is really run."""
-    tasks, perform = [], runner.perform
-    monkeypatch.setattr(
-        runner,
-        "perform",
-        lambda task, pipeline: tasks.append((task.pipeline, *task.metrics)) or perform(task, pipeline),
-    )
+    tasks = []
+    for kind in Writing, Scoring:
+
+        def perform(task, pipeline, perform=kind.perform):
+            tasks.append((task.pipeline, *getattr(task, "keys", ())))
+            return perform(task, pipeline)
+
+        monkeypatch.setattr(kind, "perform", perform)
     return tasks
-
-
-def run(spec, out, scheduler=None):
-    return Study(spec, Registry([spec.parent / "outside.py"])).run(out, scheduler)
 
 
 def test_a_study_writes_everything(cli, world, tmp_path):
@@ -50,7 +50,7 @@ def test_a_study_writes_everything(cli, world, tmp_path):
     done = cli("compare", spec, "--out", out)
     assert (done.status, "dpc (awareness=full, editor=none)" in done.out) == (0, True)
     assert len(records(out)) == 3 * 2 * 4
-    first, second, _ = csv.DictReader((out / "results.csv").read_text().splitlines())
+    first, second, _ = csv.DictReader((out / "results.csv").read_text("utf-8-sig").splitlines())
     assert first["pipeline"] == "'=1+1 | <b> 50%"
     hits = [
         hit
@@ -125,6 +125,61 @@ def test_a_run_folder_is_guarded(world, tmp_path):
         run(spec, tmp_path / "run")
 
 
+@pytest.mark.parametrize("through_a_link", [False, True])
+def test_a_study_never_replaces_what_it_reads(cli, world, tmp_path, through_a_link):
+    out = tmp_path / "run"
+    run(write_study(tmp_path, world, NAIVE), out)
+    before = {file: file.read_bytes() for file in out.glob("*.*")}
+    (tmp_path / "link.jsonl").symlink_to(out / "documents.jsonl")
+    name = "link.jsonl" if through_a_link else "run/documents.jsonl"
+    for more in {"pipelines": NAIVE, "prompts": name}, {"pipelines": NAIVE | {"theirs": {"documents": name}}}:
+        done = cli("compare", write_study(tmp_path, world, **more), "--out", out, "--overwrite")
+        assert (done.status, "is also an input" in done.err) == (2, True)
+    assert {file: file.read_bytes() for file in out.glob("*.*")} == before
+
+
+def test_another_study_needs_overwrite(cli, world, tmp_path):
+    def compare(pipelines, *options):
+        return cli("compare", write_study(tmp_path, world, pipelines, limit=1), "--out", tmp_path / "run", *options)
+
+    assert compare(NAIVE).status == 0
+    other = {"dpc": {"generator": "dpc"}}
+    for refused in compare(other), compare(other, "--dry-run"):
+        assert (refused.status, "holds another study, of 'naive'" in refused.err) == (2, True)
+    assert [record["pipeline"] for record in records(tmp_path / "run")] == ["naive"]
+    assert compare({"renamed": NAIVE["naive"]}).status == 0
+    assert compare({"renamed": {"generator": "naive", "grid": {"generator.temperature": [0.5, 1]}}}).status == 0
+    assert compare(other, "--overwrite").status == 0
+    assert [record["pipeline"] for record in records(tmp_path / "run")] == ["dpc"]
+
+
+def test_timings_of_different_runs_are_told_apart(world, tmp_path):
+    def table(pipelines):
+        run(write_study(tmp_path, world, pipelines), tmp_path / "run")
+        return (tmp_path / "run" / "results.md").read_text("utf-8").partition("## Cost")[2]
+
+    assert "different runs" not in table(NAIVE) + table(NAIVE)
+    resumed = table(NAIVE | {"dpc": {"generator": "dpc"}})
+    assert "taken in different runs" in resumed
+    assert re.findall(r"^\| (naive|dpc) .* (\d) \|$", resumed, re.MULTILINE) == [("naive", "1"), ("dpc", "2")]
+
+
+def test_accents_and_greek_letters_survive_in_excel_and_latex(world, tmp_path):
+    run(write_study(tmp_path, world, {"[α=0.5] Löfven": NAIVE["naive"]}, limit=1), tmp_path / "run")
+    assert (tmp_path / "run" / "results.csv").read_bytes().startswith(codecs.BOM_UTF8 + b"pipeline,")
+    latex = (tmp_path / "run" / "results.tex").read_text("utf-8")
+    assert r"{[}\ensuremath{\alpha}=0.5{]} L\"ofven &" in latex
+    assert latex.isascii()
+
+
+def test_the_pinned_study_repeats_the_run(world, tmp_path):
+    pipelines = {"dpc": {"generator": "dpc", "grid": {"generator.strength": [2, 6]}}}
+    run(write_study(tmp_path, world, pipelines, seeds=[3], limit=2), tmp_path / "first")
+    pinned = toy.save_json(tmp_path / "pinned.json", pinned_study(RunFolder(tmp_path / "first").manifest()))
+    run(pinned, tmp_path / "again")
+    assert records(tmp_path / "again") == records(tmp_path / "first")
+
+
 def test_a_resumed_run_keeps_its_precision(world, tmp_path, monkeypatch, performed):
     spec = write_study(tmp_path, world, {"naive": {"generator": "naive", "model": {"precision": "auto"}}})
     for resolved in "bf16", "fp32":
@@ -148,24 +203,18 @@ def test_a_resumed_run_keeps_its_precision(world, tmp_path, monkeypatch, perform
             "970,299 runs; the limit",
         ),
         (
-            {"pipelines": {"a": {"grid": {"structure.awarness": ["past"]}}}},
+            {"pipelines": {"a": {"generator": "dpc", "grid": {"structure.awarness": ["past"]}}}},
             "pipelines.a: structure: .*Did you mean 'awareness'",
         ),
         ({"pipelines": {"a": {"grid": {"editor": "mice"}}}}, "expected a list"),
         ({"seed": [0]}, "Did you mean 'seeds'"),
         ({"baseline": "nave"}, "Did you mean 'naive'"),
+        ({"ranked_by": "accuracy"}, "Did you mean 'label-accuracy'"),
     ],
 )
 def test_mistakes_in_a_study(world, tmp_path, more, message):
     with pytest.raises(InputError, match=message):
         Study(write_study(tmp_path, world, **{"pipelines": {"naive": {"generator": "naive"}}} | more))
-
-
-def test_intervals_are_over_prompts_and_differences_are_paired():
-    totals = {str(number): np.array([number % 2, 1.0]) for number in range(100)}
-    assert estimate(Metric(), totals) == pytest.approx({"value": 0.5, "low": 0.4, "high": 0.6}, abs=0.015)
-    better = {key: value + np.array([0.1, 0]) for key, value in totals.items()} | {"unpaired": np.array([9, 1.0])}
-    assert estimate(Metric(), better, totals) == pytest.approx({"value": 0.1, "low": 0.1, "high": 0.1})
 
 
 @pytest.fixture
