@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import toy
 
-from sctg.core import Document, InputError
-from sctg.study import export_pages, import_ratings
+from sctg.core import Document, InputError, write_documents
+from sctg.study import Study, export_pages, import_ratings
 from sctg.study.agreement import rating_tables
 from sctg.study.folder import RunFolder
 
@@ -193,3 +193,20 @@ def test_a_releases_ratings_keep_their_values_and_take_a_second_round(release, t
     (page,) = export_pages(run, ["Bo"])
     import_ratings(run, [save(page, "a.json", accuracy=[None, None], grammar=4)])
     assert first_row(run) == expected | {"Grammar": "4.00"}
+
+
+def test_an_outside_system_is_rated_beside_a_pipeline_and_each_gets_its_own_marks(tmp_path):
+    ours = Document("Port shuts", PLAN[:2], ["The port shut.", "A crane had fallen."], "a")
+    write_documents(tmp_path / "prompts.jsonl", [ours])
+    toy.save_json(tmp_path / "theirs.jsonl", {"id": "a", "text": "Ships were turned away."})
+    pipelines = {"ours": {"generator": "reference"}, "theirs": {"documents": "theirs.jsonl"}}
+    study = {"prompts": "prompts.jsonl", "base": {"metrics": ["sentence-length"]}, "pipelines": pipelines}
+    Study(toy.save_json(tmp_path / "study.json", study)).run(tmp_path / "run")
+    (page,) = export_pages(tmp_path / "run", ["Ana"], blind=True)
+    data = page_data(page)
+    by_length = {2: {"roles": PLAN[:2], "flow": 5}, 1: {"roles": ["Consequence"], "flow": 2}}
+    answers = {document["token"]: by_length[len(document["sentences"])] for document in data["documents"]}
+    saved = toy.save_json(tmp_path / "a.json", {"format": 1, "sheet": data["sheet"], "answers": answers})
+    import_ratings(tmp_path / "run", [saved])
+    (table,) = rating_tables(RunFolder(tmp_path / "run"))
+    assert table.rows == [["ours", "1", "1.00", "5.00", "0"], ["theirs", "1", "0.00", "2.00", "1"]]
