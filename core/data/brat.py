@@ -10,7 +10,7 @@ from sctg.core.data.tasks import Task
 from sctg.core.errors import InputError
 from sctg.core.store.files import read_lines
 
-_TEXT_BOUND = re.compile(r"T\S*\s+(\S+) +(\d{1,9} +\d{1,9}(?:; ?\d{1,9} \d{1,9})*)\s+(\S.*)")
+_TEXT_BOUND = re.compile(r"T\S*\s+(\S+)\s+(\d{1,9}\s+\d{1,9}(?:; ?\d{1,9} \d{1,9})*)\s+(\S.*)")
 _OTHER = re.compile(r"(?:[REAMN#]\S*|\*)\t.*")  # relations, events, attributes, notes and equivalences
 
 

@@ -6,15 +6,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sctg.core.data.spans import Span
+from sctg.core.data.tables import name_key
 from sctg.core.data.tasks import Task
 
-_BOOKKEEPING = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
+_BOOKKEEPING = ("annotationid", "annotator", "createdat", "updatedat", "leadtime", "agreement")
 _CHOICE_KEYS = ("label", "labels", "choice")
 
 
 def is_task(record: Mapping[str, Any]) -> bool:
     is_full = isinstance(record.get("data"), dict) and ("annotations" in record or "completions" in record)
-    return is_full or ("annotation_id" in record and ("annotator" in record or "lead_time" in record))
+    keys = set(map(name_key, record))
+    return is_full or ("annotationid" in keys and ("annotator" in keys or "leadtime" in keys))
 
 
 def tasks(record: Mapping[str, Any], place: str) -> list[Task]:
@@ -46,10 +48,10 @@ def _flat(record: Mapping[str, Any], place: str) -> Task:
             spans += _spans(value)
         elif key in _CHOICE_KEYS and value:
             choices += value["choices"] if isinstance(value, dict) else [value]
-        elif key not in _BOOKKEEPING and value not in ("", None):
+        elif name_key(key) not in _BOOKKEEPING and value not in ("", None):
             fields[key] = value
-    if isinstance(fields.get("id"), str) and re.fullmatch(r"[1-9]\d*", fields["id"]):
-        fields["id"] = int(fields["id"])  # as the JSON export has it
+    if isinstance(fields.get("id"), str) and (whole := re.fullmatch(r"([1-9]\d*)(\.0)?", fields["id"])):
+        fields["id"] = int(whole[1])  # as the JSON export has it
     text = fields.pop(_text_key(fields))
     return Task(place, text, fields, spans, choices)
 

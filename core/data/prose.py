@@ -8,12 +8,14 @@ from attrs import evolve
 
 from sctg.core.data.documents import Document
 from sctg.core.errors import InputError
+from sctg.core.terminal import notice
 from sctg.core.text.lines import LIST_MARK, is_full, is_rule, leads_on
 from sctg.core.text.sentences import ends_sentence, may_end, opens_sentence, split_sentences
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 _LONGEST_HEADLINE = 300
 _WIDEST_WRAP = 100
+_TABLE_ROW = re.compile(r"\t.*\t|\S[,;|][^\W\d][\w /-]{0,30}$")  # two tabs, or a last cell with no space before it
 _MARKDOWN_OPENING = re.compile(r"\s*(?:#{1,6} |(?:---|\+\+\+)\s*\n\w+ ?[:=])")
 
 
@@ -57,9 +59,13 @@ def _runs_on(first: str, below: Sequence[str]) -> bool:
     if following[0].islower() or leads_on(first) or "\n" in first or any(map(_has_full_stop, split_sentences(first))):
         return True
     is_title_case = all(word[0].isupper() for word in re.findall(r"[^\W\d_]{4,}", first))
-    is_at_margin = width <= _WIDEST_WRAP and is_full(first, following, width)
-    wraps_below = any(not may_end(line) and len(line) > 0.7 * width for line in below)
-    return is_at_margin and not is_title_case and (wraps_below or not opens_sentence(following))
+    if is_title_case or width > _WIDEST_WRAP or not is_full(first, following, width):
+        return False
+    wrapped = [line for line in below if not may_end(line) and len(line) > 0.7 * width]
+    if len(wrapped) >= 5 and len(first) > max(map(len, below)) + 2:  # it passes the margin
+        return False
+    is_name = bool(wrapped) and re.match(r"(?!The |An? )\w+ [A-Z]", following) is not None  # `Captain Venn`
+    return is_name or not opens_sentence(following)
 
 
 def read_prose(lines: Sequence[str], path: Path, name: str, prompts: bool) -> list[Document]:
@@ -68,6 +74,8 @@ def read_prose(lines: Sequence[str], path: Path, name: str, prompts: bool) -> li
     has_title = _MARKDOWN_OPENING.match(text) is not None
     markdown = has_title or path.suffix.lower() in MARKDOWN_SUFFIXES
     article = evolve(parse_prose(text, markdown, origin=str(path)), id=name)
+    if not markdown:
+        _check_plain_text(lines, path, article, prompts)
     if not prompts:
         return [article]
     if has_title:
@@ -83,6 +91,17 @@ def read_prose(lines: Sequence[str], path: Path, name: str, prompts: bool) -> li
         f"{path}: is this a headline on each line, or one article? Take the full stops off headlines, "
         "or give an article a headline with an empty line under it"
     )
+
+
+def _check_plain_text(lines: Sequence[str], path: Path, article: Document, prompts: bool) -> None:
+    """Refuse a table, and say so when a first line could have been meant as the headline."""
+    filled = [line.strip() for line in lines if line.strip()]
+    rows = [line for line in filled if _TABLE_ROW.search(line) and not LIST_MARK.match(line)]
+    if len(rows) > 1 and 2 * len(rows) > len(filled):
+        raise InputError(f"{path}: looks like a table with no header. Add a header row, such as id,sentence,label")
+    is_open = len(filled) > 1 and filled[0][-1].isalnum() and not leads_on(filled[0]) and not filled[1][0].islower()
+    if is_open and not article.headline and not prompts:
+        notice(f"{path}: the first line is read as part of the text. If it is a headline, put an empty line under it")
 
 
 def _is_article(article: Document, lines: Sequence[Sequence[str]]) -> bool:

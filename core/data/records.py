@@ -41,6 +41,8 @@ def from_record(record: Any, origin: str = "") -> Document:
     if sentences is not None and text:
         extra["text"] = text
     labels = take("labels", (list, str), "a list of strings", (str, int)) or ()
+    if isinstance(fields.get("id"), float) and fields["id"].is_integer():  # as pandas writes a column with a blank
+        fields["id"] = int(fields["id"])
     identifier = take("id", (str, int), "a string or a whole number")
     return Document(
         headline=take("headline", (str,), "a string") or "",

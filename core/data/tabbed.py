@@ -11,6 +11,7 @@ from sctg.core.data.tables import known_headers, parse_cells
 from sctg.core.errors import InputError
 from sctg.core.terminal import notice
 from sctg.core.text.lines import LIST_MARK
+from sctg.core.text.sentences import may_end
 
 _OWN_HEADERS = ({"sentences", "labels"}, {"text", "labels"})
 
@@ -37,7 +38,11 @@ def read_tabbed(lines: Sequence[str], path: Path, name: str) -> list[Document]:
     for place, cells, has_tab in rows:
         if len(cells) > 2 or (cells and not has_tab):
             raise InputError(f"{place}: expected a sentence, a tab and a label")
-    label_at = _label_column([cells for _, cells, _ in rows if len(cells) == 2], path)
+    pairs = [cells for _, cells, _ in rows if len(cells) == 2]
+    label_at = label_column(pairs, usual=1)
+    _check_columns([pair[label_at] for pair in pairs], [pair[1 - label_at] for pair in pairs], path)
+    if bare := [place for place, cells, _ in rows if len(cells) == 1]:
+        notice(f"{path}: sentences with no label, kept as {ANY!r}: {len(bare):,}, the first at {bare[0]}")
     groups = [list(group) for is_filled, group in groupby(rows, lambda row: bool(row[1])) if is_filled]
     if len(groups) > 1:
         notice(f"{path}: empty lines divide it into {len(groups):,} documents")
@@ -52,12 +57,18 @@ def read_tabbed(lines: Sequence[str], path: Path, name: str) -> list[Document]:
     ]
 
 
-def _label_column(pairs: Sequence[Sequence[str]], path: Path) -> int:
-    """The column with less text in it."""
-    index = min((1, 0), key=lambda column: sum(len(pair[column]) for pair in pairs))
-    labels = [pair[index] for pair in pairs]
+def label_column(pairs: Sequence[Sequence[str]], usual: int) -> int:
+    """Of two columns, the one with fewer end marks, or else fewer words."""
+
+    def prose_in(column: int) -> tuple[int, int]:
+        return sum(may_end(pair[column]) for pair in pairs), sum(len(pair[column].split()) for pair in pairs)
+
+    return min((usual, 1 - usual), key=prose_in)
+
+
+def _check_columns(labels: Sequence[str], sentences: Sequence[str], path: Path) -> None:
     are_ids = len(set(labels)) == len(labels) and all(re.search(r"\d", label) for label in labels)
-    are_sentences = any(" " in pair[1 - index] for pair in pairs)
-    if are_ids or not are_sentences or any(len(Document(labels=label).labels) > 1 for label in labels):
+    are_plans = any(len(Document(labels=label).labels) > 1 for label in labels)
+    are_prose = 2 * sum(len(label.split()) > 5 for label in labels) > len(labels)
+    if are_ids or are_plans or are_prose or not any(" " in sentence for sentence in sentences):
         raise InputError(f"{path}: the columns are not a sentence and one label. Add a header, such as id, headline")
-    return index

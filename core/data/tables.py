@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -18,8 +19,8 @@ _TAB_CELL = re.compile(r'(?<![^\t\n])(?: *"(?P<inside>(?:[^"]|"")*+)" *(?![^\t\n
 
 
 def name_key(name: str) -> str:
-    """A header or label, whatever its letter case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_\ufeff-]+", "", name).casefold()
+    """A header or label, whatever its letter case and width, spaces, hyphens, underscores and final full stop."""
+    return re.sub(r"[\s_\ufeff-]+", "", unicodedata.normalize("NFKC", name)).casefold().removesuffix(".")
 
 
 def known_headers(line: str, delimiter: str, columns: Mapping[str, str]) -> set[str]:
@@ -52,8 +53,16 @@ def parse_table(lines: Sequence[str], path: Path, columns: Mapping[str, str]) ->
         row = {name: cell for name, cell in zip(header, [*cells, *[""] * len(header)], strict=False) if name}
         is_header_again = [columns.get(name_key(cell), cell) for cell in row.values()] == list(row)
         is_ruled = all(re.fullmatch(r":?-{2,}:?|", cell) for cell in row.values())  # or is empty
-        if not is_ruled and not is_header_again:
+        if _is_total(list(filter(None, cells))):
+            notice(f"{place}: a row of totals, left out")
+        elif not is_ruled and not is_header_again:
             yield place, row
+
+
+def _is_total(filled: Sequence[str]) -> bool:
+    if len(filled) < 2 or name_key(filled[0]).rstrip(":") not in ("total", "totals", "grandtotal"):
+        return False
+    return all(re.fullmatch(r"[\d.,% -]+", cell) for cell in filled[1:])
 
 
 def _find_header(lines: Sequence[str], path: Path, columns: Mapping[str, str]) -> tuple[int, str]:

@@ -89,6 +89,8 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _ends_before(word: str, following: str) -> bool:
+    if word.isalnum():  # most words, and much quicker to tell
+        return False
     bare = _CITATIONS.sub("", word[-80:])
     if bare != word[-80:] and (_ABBREVIATION.fullmatch(_last_word(bare)) or _BEFORE_NUMBER.fullmatch(bare)):
         return False  # `Sept.9` or `al.[3]`

@@ -163,6 +163,8 @@ def test_a_sentence_per_task_is_joined_by_its_document(read, task):
         ("a.ann", "T1\tA 0 5\tIt is\n", "its text must be beside it"),
         ("a.txt", "It came.\tA\nIt leaks. B\nIt went.\tA\n", "a.txt:2: expected a sentence, a tab and a label"),
         ("a.tsv", "1\tPort shuts\n2\tStorm ends\n", "not a sentence and one label"),
+        ("a.txt", "It came\tA\tok\nIt leaks\tB\tok\n", "a table with no header"),
+        ("a.txt", "It came;Context\nIt leaks;Complaint\n", "a table with no header"),
         ("a.tsv", "Ada\tPER\nleft\tO\n", "not a sentence and one label"),
     ],
 )

@@ -54,6 +54,7 @@ def test_prompts_as_csv_keep_their_other_columns(tmp_path):
 def test_pubmed_layout_and_prose(tmp_path):
     first, second = read(tmp_path, "a.txt", "###1\nMain\tIt shut .\nEvaluation\tBad .\n\n###2\nNA\tPhoto\n")
     assert (first.id, first.labels, second.sentences) == ("1", ("Main Event", "Evaluation"), ("Photo",))
+    assert read(tmp_path, "a.txt", '###1\n"It shut ."\t"Main"\n"Bad ."\t"Evaluation"\n') == [first]
     (titled,) = read(tmp_path, "b.txt", "Port shuts\n\nIt shut on\nMonday. Ships waited.")
     assert (titled.headline, titled.sentences) == ("Port shuts", ("It shut on Monday.", "Ships waited."))
     (untitled,) = read(tmp_path, "c.txt", "It shut.\n\nShips waited.")

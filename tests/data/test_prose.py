@@ -46,6 +46,11 @@ def test_a_first_line_that_is_no_sentence_is_the_headline(top, headline):
     assert (document.headline, document.texts[-2:]) == (headline, ["It shut.", "Ships waited."])
 
 
+def test_a_first_line_that_could_be_a_headline_gets_a_notice(samples, capsys):
+    read_documents(samples / "wrapped-no-title.txt")
+    assert "If it is a headline, put an empty line under it" in capsys.readouterr().err
+
+
 @given(st.integers(50, 100), st.sampled_from(["", "Ferry gets a captain\n\n"]))
 def test_wrapping_changes_nothing(width, top):
     text = (

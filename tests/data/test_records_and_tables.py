@@ -35,6 +35,8 @@ def test_json_however_it_is_printed(read, name, text):
     [
         ("a.csv", CSV),
         ("a.txt", CSV),
+        ("a.csv", CSV + "Total,,,1\n"),
+        ("a.csv", CSV.replace("id,", "ＩＤ.,")),
         ("a.csv", f"```csv\n{CSV}```\n"),
         ("a.tsv", f"id\theadline\tlabels\tsentences\n1\tPort shuts\t{list(PORT.labels)}\t{PORT.texts}\n"),
         ("a.tsv", 'id\ttitle\tlabel\tsentence\n1\tPort shuts\tA\tIt shut.\n1\t\tB\t"We lost," he said.\n\t\tA\t"It is over."\n'),
