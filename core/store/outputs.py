@@ -9,20 +9,27 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sctg.core.errors import InputError
+from sctg.core.store.files import STANDARD_INPUT
 from sctg.core.store.work import WorkFolder
 
 Inputs = Iterable[Path | str | None]
 
 
 def refuse_replacing(outputs: Iterable[Path], inputs: Inputs) -> None:
-    """Refuse if one of the files to write or delete is also an input, by any name or link. `-` is stdin."""
-    existing = [output for output in outputs if output.exists()]
-    for path in filter(None, inputs):
-        with suppress(OSError):  # an input that is not there cannot be lost
-            read = os.fstat(0) if str(path) == "-" else Path(path).stat()
-            for output in existing:
-                if os.path.samestat(output.stat(), read):
+    """Refuse if one of the files to write or delete is also an input, by any name or link."""
+    if existing := [(output, output.stat()) for output in outputs if output.exists()]:
+        for read in _identities(inputs):
+            for output, written in existing:
+                if os.path.samestat(written, read):
                     raise InputError(f"{output} is also an input, so it may not be replaced. Write somewhere else")
+
+
+def _identities(inputs: Inputs) -> Iterator[os.stat_result]:
+    """A folder stands for its files, and `-` for the file that standard input comes from."""
+    for path in map(Path, filter(None, inputs)):
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            with suppress(OSError):  # an input that is not there cannot be lost
+                yield os.fstat(0) if file == STANDARD_INPUT else file.stat()
 
 
 def check_output(output: Path, inputs: Inputs, overwrite: bool) -> None:

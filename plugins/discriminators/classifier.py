@@ -11,7 +11,7 @@ from torch import Tensor
 from sctg.core import Context, Discriminator, Document, InputError, ModelName, Sentence, plain
 from sctg.core.models import load_model, load_tokenizer
 from sctg.core.store import model_config, model_digest
-from sctg.core.text.windows import token_windows
+from sctg.core.text import token_windows
 
 _BATCH = 64
 _WINDOW = 256

@@ -10,7 +10,7 @@ from torch import Tensor
 from sctg.core import Context, Document, Measure, Metric, ModelName, plain
 from sctg.core.models import load_model, load_tokenizer
 from sctg.core.store import model_digest
-from sctg.core.text.windows import token_windows
+from sctg.core.text import token_windows
 
 _BATCH = 32
 _WINDOW = 256

@@ -41,6 +41,13 @@ def test_an_input_is_known_by_any_name(tmp_path, link):
         refuse_replacing([tmp_path / "new", tmp_path / "out"], [None, tmp_path / "gone", tmp_path / "in"])
 
 
+def test_a_folder_of_inputs_guards_its_files(tmp_path):
+    write_text(tmp_path / "part" / "a.txt", "text")
+    refuse_replacing([tmp_path / "new.jsonl"], [tmp_path])
+    with pytest.raises(InputError, match="also an input"):
+        refuse_replacing([tmp_path / "part" / "a.txt"], [tmp_path])
+
+
 def test_a_claim_keeps_others_out_and_clears_up_after_a_killed_run(tmp_path):
     output = tmp_path / "out[1]"
     (tmp_path / ".out[1].0123abcd.tmp").write_text("half")

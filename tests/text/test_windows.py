@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sctg.core.models import load_tokenizer
-from sctg.core.text.windows import token_windows
+from sctg.core.text import token_windows
 
 
 @pytest.fixture(scope="module", params=["FacebookAI/roberta-base", "openai-community/gpt2", "google-t5/t5-small"])

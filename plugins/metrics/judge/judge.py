@@ -13,8 +13,7 @@ from sctg.core import Context, Document, Measure, Metric, plain
 from sctg.core.models import load_model, load_tokenizer
 from sctg.core.store import backbone_of, digest, model_digest, read_about
 from sctg.core.tagging import Encoded, Tagger
-from sctg.core.text import Vocabulary
-from sctg.core.text.windows import token_windows
+from sctg.core.text import Vocabulary, token_windows
 
 JUDGE_FILE = "judge.safetensors"
 _BATCH = 24
