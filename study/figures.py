@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from sctg.study.drawing import (
@@ -72,15 +72,17 @@ def _trade_offs(results: Results) -> Iterator[Chart]:
 
 def _ranking(items: Sequence[Item], metric: str) -> Panel:
     """Each name has a line of its own, above its interval, so that a long one covers nothing."""
-    axes = new_axes(max(2.4, 2.3 * LINE * len(items)), left=0.15)
+    names = [wrapped(f"{row}. {item['name']}", 42) for row, item in enumerate(items, 1)]
+    lines = 1 + max(name.count("\n") for name in names)
+    axes = new_axes(max(2.4, (lines + 1.3) * LINE * len(items)), left=0.15)
     for row, item in enumerate(items):
         middle, below, above = _spread(item, metric) or (0, 0, 0)
         axes.errorbar(middle, row, xerr=[[below], [above]], fmt="o", color=colour(row), markersize=5)
         place = {"transform": axes.get_yaxis_transform(), "va": "bottom"}
-        axes.text(0, row - 0.16, wrapped(f"{row + 1}  {item['name']}", 40, 1), **place)
-        axes.text(1, row - 0.16, number(middle), ha="right", **place)
+        axes.text(0, row - 0.14, names[row], **place)
+        axes.text(1, row - 0.14, number(middle), ha="right", **place)
         axes.axhline(row, color=colour(9), linewidth=0.4, alpha=0.4, zorder=0)
-    axes.set(ylim=(len(items) - 0.6, -0.7), yticks=[], xlabel=metric)
+    axes.set(ylim=(len(items) - 0.6, -0.8), yticks=[], xlabel=metric)
     axes.locator_params("x", nbins=5)
     axes.spines["left"].set_visible(False)
     return finished(axes, f"{metric} by pipeline")
@@ -88,7 +90,7 @@ def _ranking(items: Sequence[Item], metric: str) -> Panel:
 
 def _scatter(items: Sequence[Item], metric: str, across: str, place: Callable[[Item], Spread | None]) -> Panel:
     points = {row: (x, y) for row, item in enumerate(items) if (x := place(item)) and (y := _spread(item, metric))}
-    names = [f"{row + 1}  {items[row]['name']}" for row in points]
+    names = [f"{row + 1}. {items[row]['name']}" for row in points]
     axes, dots = new_axes(2.4, left=0.6, below=0.45 + legend_height(names)), []
     for row, (x, y) in points.items():
         axes.errorbar(x[0], y[0], [y[1:2], y[2:]], [x[1:2], x[2:]], fmt="none", color=colour(row), alpha=0.35)
@@ -100,6 +102,8 @@ def _scatter(items: Sequence[Item], metric: str, across: str, place: Callable[[I
     if max(places) > 20 * min(places):
         axes.set_xscale("log")
         axes.xaxis.set(major_locator=LogLocator(numticks=6), major_formatter="{x:g}", minor_formatter=NullFormatter())
+    else:
+        axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
     axes.set(xlabel=across, ylabel=metric)
     add_legend(axes, dots, names)
     return finished(axes, f"{metric} against {across}")
@@ -166,7 +170,7 @@ def _structures(pipelines: Sequence[Item]) -> Iterator[Chart]:
     both = [*corpora.values(), *judged]
     labels = list(dict.fromkeys(label for item in both for label in item["labels"]))
     if panels := _matrices(judged, "confusion", "judged as"):
-        caption = "Rows are planned labels, and columns the judge's verdicts. Shading shows a cell's share of its row."
+        caption = "Rows are planned labels, and columns the judge's verdicts. Hits are framed."
         yield Chart("confusion", "Planned against judged", caption, panels)
     caption = "The share of each label from a document's start to its end, by the judge or by the corpus's own labels."
     yield Chart(
@@ -215,6 +219,8 @@ def _matrix(item: Item, key: str, across: str) -> Panel:
     margin = 0.2 + 0.062 * max(map(len, shown))
     axes = new_axes(0.22 * len(rows), left=margin, below=margin + LINE, title=item["name"])
     axes.pcolormesh(_shares(counts[rows]), vmin=0, vmax=1, cmap=_SHADES)
+    for place, row in enumerate(rows if key == "confusion" else ()):
+        axes.add_patch(Rectangle((row, place), 1, 1, fill=False, color=colour(9), linewidth=0.8, clip_on=False))
     if len(columns) <= _MOST_LABELS_COUNTED and counts.max() < 1000:
         for row, column in np.argwhere(counts[rows]):
             axes.text(column + 0.5, row + 0.55, str(counts[rows[row], column]), ha="center", va="center", size=8)

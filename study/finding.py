@@ -68,7 +68,7 @@ def _costs(results: Results, leader: Item, others: Sequence[Item]) -> Iterator[s
             figures = f"{number(found['value'])} against {number(value(best, metric))} for {_names([best])}"
             losses.append(f"{metric} ({figures})")
     if losses:
-        yield f"It is clearly worse on {_listed(losses)}."
+        yield f"In return, it is clearly worse on {_listed(losses)}."
     elif any("best" in found for found in tested.values()):
         yield "On no other metric is it clearly worse than the best."
     times = [(time, item) for item in others if (time := seconds_each(item)) is not None]

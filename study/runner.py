@@ -141,7 +141,7 @@ class Study:
     def _check_folder(self, folder: RunFolder, overwrite: bool) -> Record:
         """Refuse a folder where the run would destroy something. Returns the manifest of the run that is there."""
         earlier = folder.manifest()
-        read = {self.path, *self.inputs.paths.values()}
+        read = {self.path, *self.inputs.files}
         for pipeline in self.pipelines.values():
             read.update(files_read(pipeline, [*pipeline.writers, *pipeline.metrics]))
         refuse_replacing(map(folder.file, (MANIFEST, *_REPORTED)), read)

@@ -19,7 +19,7 @@ class Cell:
     detail: str = ""
     """An interval or a count."""
     mark: str = ""
-    """`*` or `†`, which the table's note explains."""
+    """`*` for a real difference, which the table's note explains."""
     tone: str = ""
     """`best`, `better` or `worse`."""
 
@@ -39,8 +39,12 @@ class Table:
         return [[cell if isinstance(cell, Cell) else Cell(cell) for cell in row] for row in self.rows]
 
 
-def number(value: float | None, sign: str = "") -> str:
-    return "–" if value is None else format(value, f"{sign}.{3 if abs(value) < 2 else 1 if abs(value) < 1000 else 0}f")
+def number(value: float | None, sign: str = "", size: float | None = None) -> str:
+    """With the decimals that suit its size, or the `size` of its whole column."""
+    if value is None:
+        return "–"
+    size = abs(value) if size is None else size
+    return format(value, f"{sign}z.{3 if size < 2 else 1 if size < 1000 else 0}f")
 
 
 def seconds(value: float | None) -> str:
@@ -49,10 +53,6 @@ def seconds(value: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def interval(found: Mapping[str, Any], sign: str = "") -> str:
-    return "" if found["low"] is None else f"[{number(found['low'], sign)}, {number(found['high'], sign)}]"
 
 
 def seconds_each(item: Item) -> float | None:
@@ -92,10 +92,18 @@ def _by_metric(
     return ["pipeline", *header], rows
 
 
+def _estimate(results: Results, metric: str, found: Item, sign: str = "") -> tuple[str, str]:
+    """The value and its interval, with the same decimals throughout the metric."""
+    sizes = (abs(item["metrics"].get(metric, {}).get("value") or 0) for item in results["pipelines"])
+    size = min(filter(None, sizes), default=0)
+    value, low, high = (number(found[key], sign, size) for key in ("value", "low", "high"))
+    return value, "" if found["low"] is None else f"[{low}, {high}]"
+
+
 def _figures(results: Results) -> Table:
-    def cell(_: str, found: Item) -> Cell:
-        mark = "†" if is_real(found.get("from_best")) else ""
-        return Cell(number(found["value"]), interval(found), mark, "best" if found.get("best") else "")
+    def cell(metric: str, found: Item) -> Cell:
+        mark = "*" if is_real(found.get("from_best")) else ""
+        return Cell(*_estimate(results, metric, found), mark, "best" if found.get("best") else "")
 
     entries = [found for item in results["pipelines"] for found in item["metrics"].values()]
     arrows = {about["better"] for about in results["metrics"].values()}
@@ -104,8 +112,8 @@ def _figures(results: Results) -> Table:
         "↓ Lower is better.": "lower" in arrows,
         "≈ Nearer to human text is better.": "human" in arrows,
         "The best is in bold.": any(found.get("best") for found in entries),
-        "† Differs from the best by more than chance.": any(is_real(found.get("from_best")) for found in entries),
-        "In brackets: 95% bootstrap intervals over prompts.": any(map(interval, entries)),
+        "* Worse than the best by more than chance.": any(is_real(found.get("from_best")) for found in entries),
+        "In brackets: 95% bootstrap intervals over prompts.": any(found["low"] is not None for found in entries),
         f"A figure from fewer than {FEWEST_PROMPTS} prompts has no interval.": any(
             found["prompts"] < FEWEST_PROMPTS for found in entries if found["value"] is not None
         ),
@@ -121,7 +129,7 @@ def _differences(results: Results) -> Table:
         tone = ""
         if is_real(found) and better in ("higher", "lower"):
             tone = "better" if (found["value"] > 0) == (better == "higher") else "worse"
-        return Cell(number(found["value"], "+"), interval(found, "+"), "*" if is_real(found) else "", tone)
+        return Cell(*_estimate(results, metric, found, "+"), "*" if is_real(found) else "", tone)
 
     others = [item for item in results["pipelines"] if item["name"] != results["baseline"]]
     entries = [found["difference"] for item in others for found in item["metrics"].values()]

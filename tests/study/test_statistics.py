@@ -108,7 +108,7 @@ def test_the_finding_names_the_leader_its_equals_and_its_costs():
     assert finding(results) == [
         "“strong” has the best label-accuracy, 0.610 over 20 prompts, but cannot be told apart from “close” (0.600).",
         "It is clearly ahead of “plain” (0.200).",
-        "It is clearly worse on perplexity (20.0 against 10.0 for “plain”).",
+        "In return, it is clearly worse on perplexity (20.0 against 10.0 for “plain”).",
         "It takes 3.00 s a document, against 0.10 s for “plain”.",
         "Human text scores 0.800.",
     ]
