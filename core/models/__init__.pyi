@@ -7,4 +7,4 @@ from .model import LanguageModel as LanguageModel
 from .plain import PlainText as PlainText
 from .precision import at_precision as at_precision
 from .precision import is_faithful as is_faithful
-from .precision import quickened as quickened
+from .quicken import quickened as quickened

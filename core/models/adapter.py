@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from sctg.core.errors import InputError
+from sctg.core.models.stored import StoredLinear, matrix_of
 from sctg.core.store.weights import load_weights, read_about, save_weights
 
 _SCALE = 2
@@ -19,8 +20,11 @@ def merge_adapter(module: nn.Module, path: Path) -> None:
         up, down = weights[f"{name}.lora_B.weight"], weights[f"{name}.lora_A.weight"]
         try:
             layer: Any = module.get_submodule(name)
-            left, right = (up, down) if isinstance(layer, nn.Linear) else (down.T, up.T)  # Conv1D is transposed
-            layer.weight.data.addmm_(left, right, alpha=scale)
+            if isinstance(layer, StoredLinear):
+                layer.add(up * scale, down)
+            else:
+                matrix = matrix_of(layer)
+                matrix.addmm_(up.to(matrix.device), down.to(matrix.device), alpha=scale)
         except (AttributeError, RuntimeError):
             raise InputError(f"{path}: this adapter was trained for another model (at {name})") from None
 

@@ -1,64 +1,137 @@
-"""A key-value cache that is written in place, each row at a position of its own."""
+"""Where keys, values and hidden states are held.
 
-from collections.abc import Mapping
-from typing import Any
+A row and its forks are a *family*. A family has one place in each buffer, where each token has a *slot*. A row is
+a list of slots, so forks share the slots of their common tokens, and attention reads those once for the whole family.
+"""
 
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import count
+
+import numpy as np
 import torch
+from attrs import define, field
+from numpy.typing import NDArray
 from torch import Tensor
 
-Changes = Mapping[int, tuple[Tensor, Tensor]]
-"""Per layer, what to add to the keys and to the values of each row's latest positions: `[rows, heads, n, width]`."""
+SPAN = 64
+"""Attention reads a family's slots in multiples of this."""
+_ROOM = 128
+"""The slots that are added beyond those needed, when the buffers grow."""
+HIDDEN = "hidden"
+"""The name of the buffer of hidden states. Those of a block are `(block, "keys")` and `(block, "values")`."""
 
 
-class RowCache:
-    """What transformers' attention layers call `update` on. `aim` says where the next pass writes."""
+@define(eq=False)
+class Row:
+    family: int
+    tokens: list[int] = field(factory=list)
+    slots: NDArray[np.int64] = field(factory=lambda: np.zeros(0, np.int64))
+    """The slot of each token, rising."""
 
-    is_compileable = False
 
-    def __init__(self, rows: int, capacity: int) -> None:
-        self.rows, self.capacity = rows, capacity
-        self.buffers: dict[int, tuple[Tensor, Tensor]] = {}
-        """Per layer, keys and values `[rows, heads, capacity, width]`."""
+def whole_spans(slots: int) -> int:
+    return -(-slots // SPAN) * SPAN
 
-    def aim(self, slots: slice, positions: Tensor, span: int, changes: Changes | None = None) -> None:
-        """The next pass is for these rows, at `positions` `[rows, tokens]`, and attends over `span` positions.
 
-        With `changes`, it works on changed copies and leaves the cache as it was.
-        """
-        self._slots, self._positions, self._span, self._changes = slots, positions, span, changes
-        self._index = torch.arange(len(positions), device=positions.device)[:, None]
+class Cache:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.rows: dict[Hashable, Row] = {}
+        self.buffers: dict[Hashable, Tensor] = {}
+        """Each is `[families, heads, slots, width]`."""
+        self._families = self._slots = 0
+        self._used: dict[int, int] = {}
+        """Per family, the first slot that is free."""
+        self._untidy: set[int] = set()
+        """Families that may have slots which no row uses."""
 
-    def update(self, keys: Tensor, values: Tensor, layer: int, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
-        if layer not in self.buffers:
-            self.buffers[layer] = self._blank(keys), self._blank(values)
-        seen = [buffer[self._slots, :, : self._span] for buffer in self.buffers[layer]]
-        for part, new in enumerate((keys, values)):
-            if self._changes is not None and layer < min(self._changes):
-                continue  # below every change, the cache already holds what this pass computes
-            if self._changes is not None or len(self._index) > 1:
-                if self._changes is not None:
-                    seen[part] = seen[part].clone()
-                seen[part][self._index, :, self._positions] = new.transpose(1, 2)
-            else:
-                seen[part][:, :, self._span - new.shape[2] :] = new
-            if self._changes is not None and layer in self._changes:
-                seen[part] = self._changed(seen[part], self._changes[layer][part])
-        return tuple(seen)
+    def add(self, key: Hashable) -> Row:
+        """An empty row in a family of its own, in place of any row under this key."""
+        self.drop(key)
+        taken = {row.family for row in self.rows.values()}
+        family = next(family for family in count() if family not in taken)
+        self.rows[key], self._used[family] = Row(family), 0
+        return self.rows[key]
 
-    def _changed(self, seen: Tensor, change: Tensor) -> Tensor:
-        places = self._positions + torch.arange(1 - change.shape[2], 1, device=change.device)
-        change = change * (places >= 0)[:, None, :, None]
-        return seen.scatter_add_(2, places.clamp(min=0)[:, None, :, None].expand_as(change), change)
+    def drop(self, key: Hashable) -> None:
+        if key in self.rows:
+            self._untidy.add(self.rows.pop(key).family)
 
-    def _blank(self, like: Tensor) -> Tensor:
-        return like.new_zeros(self.rows, like.shape[1], self.capacity, like.shape[3])
+    def fork(self, source: Row, key: Hashable) -> None:
+        if key in self.rows:
+            self._untidy.add(self.rows[key].family)
+        self.rows[key] = Row(source.family, list(source.tokens), source.slots)
 
-    def grow(self, capacity: int) -> None:
-        used, self.capacity = self.capacity, capacity
-        for layer, (keys, values) in self.buffers.items():
-            self.buffers[layer] = self._blank(keys), self._blank(values)
-            for new, old in zip(self.buffers[layer], (keys, values), strict=True):
-                new[:, :, :used] = old
+    def cut(self, row: Row, length: int) -> None:
+        if length < len(row.tokens):
+            del row.tokens[length:]
+            row.slots = row.slots[:length]
+            self._untidy.add(row.family)
 
-    def get_seq_length(self, layer: int = 0) -> int:
-        return self._span - self._positions.shape[1]
+    def copy(self, source: Row, length: int, key: Hashable) -> Row:
+        """Start a family, with a copy of a row's first tokens."""
+        row = self.add(key)
+        self.extend({row: source.tokens[:length]})
+        self._move(source.family, source.slots[:length], row.family, 0)
+        return row
+
+    def relatives(self, family: int) -> list[Row]:
+        return [row for row in self.rows.values() if row.family == family]
+
+    def extend(self, new: Mapping[Row, list[int]]) -> None:
+        """Give slots to more tokens. Relatives that go on from one slot with the same token get the same slot."""
+        for family in self._untidy & {row.family for row in new}:
+            self._tidy(family)
+        given: dict[tuple[int, int, int], int] = {}
+        for row, tokens in new.items():
+            slots = [int(row.slots[-1]) if row.tokens else -1]
+            for token in tokens:
+                slots.append(given.setdefault((row.family, slots[-1], token), self._used[row.family]))
+                self._used[row.family] = max(self._used[row.family], slots[-1] + 1)
+            row.tokens += tokens
+            row.slots = np.concatenate([row.slots, np.array(slots[1:], np.int64)])
+        self._make_room(max(self._used) + 1, max(self._used.values()))
+
+    def write(self, name: Hashable, families: Tensor | int, slots: Tensor | int, new: Tensor) -> Tensor:
+        """Put `new`, `[…, heads, width]`, at these places. Returns the whole buffer."""
+        if name not in self.buffers:
+            self.buffers[name] = self._blank(new.shape[-2], new.shape[-1])
+        self.buffers[name][families, :, slots] = new
+        return self.buffers[name]
+
+    def index(self, numbers: Iterable[int] | NDArray[np.int64]) -> Tensor:
+        array = numbers if isinstance(numbers, np.ndarray) else np.fromiter(numbers, np.int64)
+        return torch.from_numpy(array).to(self.device)
+
+    def _tidy(self, family: int) -> None:
+        """Close the gaps that dropped tokens left."""
+        rows = self.relatives(family)
+        live = np.unique(np.concatenate([row.slots for row in rows]))
+        in_place = int((live == np.arange(len(live))).sum())
+        if in_place < len(live):
+            self._move(family, live[in_place:], family, in_place)
+            for row in rows:
+                row.slots = np.searchsorted(live, row.slots)
+        self._used[family] = len(live)
+        self._untidy.remove(family)
+
+    def _move(self, origin: int, slots: NDArray[np.int64], target: int, start: int) -> None:
+        index = self.index(slots)
+        for buffer in self.buffers.values():
+            buffer[target, :, start : start + len(slots)] = buffer[origin].index_select(1, index)
+
+    def _make_room(self, families: int, slots: int) -> None:
+        if families <= self._families and slots <= self._slots:
+            return
+        if slots > self._slots:
+            self._slots = whole_spans(slots + _ROOM)
+        self._families = max(families, self._families)
+        for name, old in self.buffers.items():
+            self.buffers[name] = self._blank(old.shape[1], old.shape[3])
+            self.buffers[name][: len(old), :, : old.shape[2]] = old
+
+    def _blank(self, heads: int, width: int) -> Tensor:
+        shape = (self._families, heads, self._slots, width)
+        if self.device.type == "cpu":  # numpy's zeros take no memory or time until they are written
+            return torch.from_numpy(np.zeros(shape, np.float32))
+        return torch.zeros(shape, device=self.device)

@@ -12,8 +12,14 @@ def load_tokenizer(name: str) -> Any:
 
 
 def load_model(auto_class: str, name: str, **options: Any) -> Any:
-    """A frozen fp32 model, through one of transformers' `Auto…` classes."""
-    options |= {"use_safetensors": True, "use_kernels": False, "dtype": "float32", "output_loading_info": True}
+    """A frozen model, in fp32 unless `dtype` is given, through one of transformers' `Auto…` classes."""
+    options = {
+        "dtype": "float32",
+        **options,
+        "use_safetensors": True,
+        "use_kernels": False,
+        "output_loading_info": True,
+    }
     model, loaded = _load(auto_class, name, **options)
     if missing := sorted(key for key in loaded["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"model {name!r} is the wrong kind for this use ({auto_class}): it has no {missing[0]}")

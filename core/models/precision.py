@@ -3,23 +3,18 @@
 Only decoding runs below fp32. A document's first token, labelling, metrics and training use the exact weights.
 """
 
-import copy
-import json
-import platform
-import re
-import warnings
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
-from typing import Any, TypeVar
+import threading
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sctg.core.errors import InputError
-from sctg.core.models.kernels import Bf16Linear, Int8Linear
+from sctg.core.models.kept import Kept
+from sctg.core.models.kernels import int8_kernel
 from sctg.core.models.model import LanguageModel
-from sctg.core.store.storage import cache_folder, digest, write_json
+from sctg.core.models.quicken import converted
+from sctg.core.models.stored import count_weights
+from sctg.core.terminal import notice
 
 KL_LIMIT = 0.02
 """The most mean KL from fp32, in nats per token, that a precision may cost."""
@@ -38,81 +33,52 @@ _PROBE = (
     "The region has had little rain for three years, and a blaze in 2018 killed 85 people. "
     "Forecasters say the wind could ease by Sunday, although the cost to insurers may exceed $1 billion."
 )
-_KERNELS = {"int8": Int8Linear, "bf16": Bf16Linear}
-M = TypeVar("M", bound=nn.Module)
+_LARGE = 500_000_000
+"""From so many weights on, a GPU's step is bound by reading them. Below, it is bound by kernel launches."""
+_MAKING = threading.Lock()
 
 
 def _supported(precision: str, device: torch.device) -> bool:
     if precision == "int8":
-        has_kernels = hasattr(torch, "_make_per_channel_quantized_tensor") and hasattr(
-            torch.ops.quantized, "linear_dynamic"
-        )
-        return device.type == "cpu" and has_kernels and torch.backends.quantized.engine in ("x86", "fbgemm")
-    return device.type == "cpu" or torch.cuda.is_bf16_supported()
+        return device.type == "cpu"
+    return device.type != "cuda" or torch.cuda.is_bf16_supported()
 
 
-def quickened(module: M, precision: str, calibrate: Callable[[], object], exact: str = "") -> M:
-    """A twin of the module, sharing its weights, with its linear layers at this precision but those that match `exact`.
+def _kept(lm: LanguageModel, precision: str) -> Kept:
+    sources = "kernels", "quicken", "precision", "stored", "adapter"
+    return Kept(lm.identity, precision, lm.device.type, int8_kernel(), sources=sources)
 
-    `calibrate` runs the module on typical input, so that each layer's range can be measured.
-    """
-    if precision == "fp32":
-        return module
-    from transformers.pytorch_utils import Conv1D
 
-    layers: dict[str, Any] = {
-        name: layer
-        for name, layer in module.named_modules()
-        if type(layer) in (nn.Linear, Conv1D) and not re.fullmatch(exact, name)
-    }
-    samples: dict[nn.Module, Tensor] = {}
-
-    def keep(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        samples[layer] = inputs[0][..., 1:, :].flatten(0, -2)  # the first token's states are outliers
-
-    hooks = [layer.register_forward_pre_hook(keep) for layer in layers.values()]
-    try:
-        with torch.no_grad():
-            calibrate()
-    finally:
-        for hook in hooks:
-            hook.remove()
-    twin = copy.deepcopy(module, {id(tensor): tensor for tensor in chain(module.parameters(), module.buffers())})
-
-    def replace(name: str) -> None:
-        layer = layers[name]
-        weight = layer.weight if isinstance(layer, nn.Linear) else layer.weight.T
-        twin.set_submodule(name, _KERNELS[precision](weight, layer.bias, samples[layer]))
-
-    # Packing a matrix uses one core, so several are packed at once, the large output layer first.
-    # The warnings say that torch plans to retire quantised tensors.
-    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(min(4, torch.get_num_threads())) as pool:
-        list(pool.map(replace, [name for name in reversed(layers) if layers[name] in samples]))
-    return twin
+def _is_large(lm: LanguageModel) -> bool:
+    return count_weights(lm.stored) >= _LARGE
 
 
 def at_precision(lm: LanguageModel, precision: str) -> LanguageModel:
-    """The model for decode steps at this precision, made once."""
+    """The model for decode steps at this precision. Its packed weights are made once, and kept on disk."""
     if precision == "fp32":
         return lm
-    if precision not in lm.twins:
-        if not _supported(precision, lm.device):
-            raise InputError(f"model.precision: this machine's {lm.device.type} cannot run {precision}. Use 'auto'")
+    if not _supported(precision, lm.device):
+        raise InputError(f"model.precision: this machine's {lm.device.type} cannot run {precision}. Use 'auto'")
+
+    def calibrate(module: torch.nn.Module) -> None:
+        if _is_large(lm):
+            notice(f"Converting {lm.name} to {precision} (once)")
         ids = torch.tensor([[lm.start_token, *lm.encode(_CALIBRATION_TEXT)][: lm.context]], device=lm.device)
-        lm.twins[precision] = lm.twin(
-            quickened(lm.module, precision, lambda: lm.module(input_ids=ids, use_cache=False, logits_to_keep=64))
-        )
-    return lm.twins[precision]
+        module(input_ids=ids, use_cache=False, logits_to_keep=64)
+
+    with _MAKING:
+        if precision not in lm.twins:
+            lm.twins[precision] = lm.twin(converted(lm.stored, precision, calibrate, kept=_kept(lm, precision)))
+        return lm.twins[precision]
 
 
-def divergence(lm: LanguageModel, precision: str, tokens: list[int]) -> float:
-    """Mean KL(fp32 ‖ precision) per token. All tokens share one pass and so one input range, as a large batch does."""
-    ids = torch.tensor([tokens], device=lm.device)
-    with torch.no_grad():
-        start = lm.module(input_ids=ids[:, :1], use_cache=True).cache
-        exact = lm.module(input_ids=ids[:, 1:], cache=copy.deepcopy(start)).logits[0]
-        found = at_precision(lm, precision).module(input_ids=ids[:, 1:], cache=start).logits[0]
-    return _mean_kl(exact, found)
+@torch.no_grad()
+def divergence(lm: LanguageModel, precision: str, tokens: list[int], last: int | None = None) -> float:
+    """Mean KL(fp32 ‖ precision) over the predictions after each token but the first, or after the `last` few."""
+    ids, last = torch.tensor([tokens], device=lm.device), last or len(tokens) - 1
+    exact = lm.stored(input_ids=ids, use_cache=False, logits_to_keep=last).logits[0, -last:]
+    twin, cache = at_precision(lm, precision).module, lm.opening(tokens[0]).cache()
+    return _mean_kl(exact, twin(input_ids=ids[:, 1:], cache=cache, logits_to_keep=last).logits[0, -last:])
 
 
 def _mean_kl(exact: Tensor, found: Tensor) -> float:
@@ -125,14 +91,9 @@ def is_faithful(exact: Tensor, found: Tensor) -> bool:
 
 
 def _probed(lm: LanguageModel, precision: str) -> float:
-    """The divergence on a fixed text, remembered for this model, machine and torch."""
-    machine = platform.node(), torch.__version__, torch.backends.cpu.get_cpu_capability(), lm.device.type
-    path = cache_folder() / "precision" / f"{digest(lm.identity, precision, machine)}.json"
-    if path.exists():
-        return float(json.loads(path.read_text(encoding="utf-8")))
-    found = divergence(lm, precision, [lm.start_token, *lm.encode(_PROBE)][: lm.context])
-    write_json(path, found)
-    return found
+    """The divergence on a fixed text, kept beside the packed weights."""
+    tokens = [lm.start_token, *lm.encode(_PROBE)][: lm.context]
+    return float(_kept(lm, precision).value("divergence", lambda: divergence(lm, precision, tokens)))
 
 
 def resolve_precision(lm: LanguageModel, wanted: str) -> str:
@@ -141,10 +102,12 @@ def resolve_precision(lm: LanguageModel, wanted: str) -> str:
         if wanted != "fp32" and not (found := _probed(lm, wanted)) <= KL_LIMIT:
             raise InputError(f"model.precision: {wanted} distorts {lm.name} (KL {found:.3f} > {KL_LIMIT}). Use 'auto'")
         return wanted
-    if lm.device.type != "cpu":
-        return "fp32"  # on a GPU, a small model's step is bound by kernel launches, which casts only add to
-    native_bf16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-    for precision in ["int8"] * _supported("int8", lm.device) + ["bf16"] * native_bf16:
+    if lm.device.type == "cpu":
+        native_bf16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        faster = ["int8", "bf16"] if native_bf16 else ["int8"]
+    else:
+        faster = ["bf16"] if _is_large(lm) and _supported("bf16", lm.device) else []
+    for precision in faster:
         if _probed(lm, precision) <= KL_LIMIT:
             return precision
         lm.twins.pop(precision, None)

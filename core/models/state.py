@@ -6,146 +6,130 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from sctg.core.models.cache import Changes, RowCache
+from sctg.core.models.cache import HIDDEN, Cache, Row
 from sctg.core.models.model import LanguageModel
+from sctg.core.models.passes import Changes, FamilyPass, Pass, RowPass, UnusualAttention
 from sctg.core.models.precision import at_precision
+from sctg.core.models.taps import Taps
 
-_ROOM = 128
-"""The cache grows by so many positions at a time: a full one takes 75 MB a row with GPT-2."""
 K = TypeVar("K", bound=Hashable)
+
+_FEW = 8
+"""So many new tokens of a row go into the step's own pass. More are read first, as a prompt."""
+_WORTH_COPYING = 32
+"""A prefix this long is copied from another row that holds it, rather than read."""
+_PASS = 512
+"""A pass takes no more prompts once it has this many tokens."""
 
 
 class DecodeState:
     """Up to `rows` token sequences, each under a key of your choice, and what the model makes of them.
 
     Token ids are the truth: `sync` brings the cache in line with any sequences, redoing only what differs.
+    It keeps the hidden states after these numbers of blocks, `layers`. Without `logits`, no block above them runs,
+    and the logits that it returns are empty, `[rows, 0]`.
     """
 
-    def __init__(self, lm: LanguageModel, rows: int, precision: str = "fp32", layers: Sequence[int] = ()) -> None:
+    def __init__(
+        self, lm: LanguageModel, rows: int, precision: str = "fp32", layers: Sequence[int] = (), logits: bool = True
+    ) -> None:
+        if not (logits or layers):
+            raise ValueError("a state without logits needs layers")
         self.lm, self.layers = lm, list(layers)
         self._stepper = at_precision(lm, precision)
-        self._cache = RowCache(rows, min(lm.context, _ROOM))
-        self._hidden = torch.zeros(rows, self._cache.capacity, 0, device=lm.device)
-        self.keys: list[Any] = []
-        """Every row that it holds."""
-        self._tokens: dict[Hashable, list[int]] = {}
+        self._limit, self._has_logits = rows, logits
+        self._depth = len(lm.blocks) if logits else max(layers)
+        self._cache = Cache(lm.device)
         self._logits: Tensor | None = None
-        self._depth = 0
-        self._below: list[Any] = []
-        """The last step's outputs from the `_depth` blocks below those that `perturbed` changes."""
-        self.last_hidden = self._hidden[:0, 0]
+        self._unchanged = 0
+        """The number of blocks below those that `perturbed` changes."""
+        self._last: dict[int, Tensor] = {}
+        """The last step's states by layer, `[rows, width]`."""
+        self.last_hidden = torch.zeros(0, 0, device=lm.device)
         """`[rows, layers · width]`, after the last step."""
         self.rows: list[Any] = []
         """The keys of the last `sync`, in the order of the tensors that the state returns."""
 
+    @property
+    def keys(self) -> list[Any]:
+        """Every row that it holds."""
+        return list(self._cache.rows)
+
     def tokens(self, key: Hashable) -> list[int]:
         """A copy of the tokens that the cache holds for a row."""
-        return list(self._tokens.get(key, ()))
+        return list(self._cache.rows[key].tokens) if key in self._cache.rows else []
 
     def shared(self, key: Hashable, tokens: Sequence[int]) -> int:
         """How many of these tokens the row holds already."""
-        held = self._tokens.get(key, ())
-        pairs = enumerate(zip(held, tokens, strict=False))
-        return next((index for index, (ours, theirs) in pairs if ours != theirs), min(len(held), len(tokens)))
+        return _common(self._cache.rows[key].tokens, list(tokens)) if key in self._cache.rows else 0
 
     def arrange(self, keys: Sequence[K]) -> list[K]:
-        """The order of these rows that costs least to `sync`."""
-        front = {slot: key for slot, key in enumerate(self.keys[: len(keys)]) if key in keys}
-        others = iter([key for key in keys if key not in front.values()])
-        return [front[slot] if slot in front else next(others) for slot in range(len(keys))]
+        """The order of these rows that costs least to `sync`. Every order costs the same."""
+        return list(keys)
 
     def sync(self, sequences: Mapping[K, list[int]]) -> Tensor:
         """Make these rows hold these tokens, and return their next-token logits, `[rows, vocabulary]`.
 
-        Rows that are left out keep their place and cost nothing. Do not change the result in place.
+        Rows that are left out keep their tokens and cost nothing. Do not change the result in place.
         """
-        keys = list(sequences)
-        is_current = keys == self.rows == self.keys[: len(keys)] and all(
-            self._tokens[key] == tokens for key, tokens in sequences.items()
-        )
-        if self._logits is None or not is_current:
-            for slot, key in enumerate(keys):
-                self.hold(key, sequences[key][:-1])
-                self._move(key, slot)
-            self.rows = keys
-            self._logits = self.step([tokens[-1] for tokens in sequences.values()])
-        return self._logits
+        rows = self._cache.rows
+        is_same = self._logits is not None and list(sequences) == self.rows
+        if self._logits is not None and is_same and all(rows[key].tokens == sequences[key] for key in sequences):
+            return self._logits
+        held = {key: self._cut(key, tokens[:-1]) for key, tokens in sequences.items()}
+        self._read({key: tokens[:-1] for key, tokens in sequences.items() if len(tokens) - held[key] > _FEW})
+        self.rows = list(sequences)
+        return self._step({rows[key]: tokens[len(rows[key].tokens) :] for key, tokens in sequences.items()})
 
     def step(self, tokens: Sequence[int]) -> Tensor:
         """Append one token to each of `rows` in one pass, and return the next logits."""
-        held = [self._tokens[key] for key in self.rows]
-        self._below = []
-        with torch.no_grad(), self._stepper.replaying(self._below, self._depth):
-            logits, self.last_hidden = self._run(
-                self._stepper, 0, [[token] for token in tokens], [len(row) for row in held]
-            )
-        for row, token in zip(held, tokens, strict=True):
-            row.append(token)
-        self._logits = logits[:, 0]
-        return self._logits
+        return self._step({self._cache.rows[key]: [token] for key, token in zip(self.rows, tokens, strict=True)})
 
     def hold(self, key: Hashable, tokens: list[int]) -> None:
         """Make one row's cache hold `tokens`: cut back to the common prefix, then read the rest in one pass."""
-        if key not in self._tokens:
-            if len(self.keys) == self._cache.rows:
-                raise ValueError(f"the state has room for {self._cache.rows} rows")
-            self.keys.append(key)
-            self._tokens[key] = []
-        if self._tokens[key] != tokens:
-            self.rewind(key, self.shared(key, tokens))
-            if tokens and not self._tokens[key] and self._stepper is not self.lm:
-                self._extend(key, tokens[:1], logits=False)
-            if new := tokens[len(self._tokens[key]) :]:
-                self._extend(key, new, logits=False)
+        if self._cut(key, tokens) < len(tokens):
+            self._read({key: tokens})
 
     def surprisals(self, key: Hashable, tokens: list[int], last: int) -> Tensor:
         """−log p of the `last` tokens of a sequence, reusing what the row holds of those before them."""
         self.hold(key, tokens[: -last - 1])
-        logits = self._extend(key, tokens[-last - 1 : -1], logits=True)
-        return torch.nn.functional.cross_entropy(
-            logits, logits.new_tensor(tokens[-last:], dtype=torch.long), reduction="none"
-        )
-
-    @torch.no_grad()
-    def _extend(self, key: Hashable, tokens: list[int], logits: bool) -> Tensor:
-        held = self._tokens[key]
-        lm = self._stepper if held else self.lm  # the first token's states are too large for a small number format
-        output, _ = self._run(lm, self.keys.index(key), [tokens], [len(held)], logits=logits)
-        held += tokens
-        self._logits = None
-        return output[0]
+        logits, _ = self._append({self._cache.rows[key]: tokens[-last - 1 : -1]}, last)
+        return torch.nn.functional.cross_entropy(logits, self._cache.index(tokens[-last:]), reduction="none")
 
     def rewind(self, key: Hashable, length: int) -> None:
         """Forget all but a row's first `length` tokens."""
-        del self._tokens[key][length:]
+        self._cache.cut(self._cache.rows[key], length)
         self._logits = None
 
     def fork(self, source: Hashable, key: Hashable) -> None:
-        """Make row `key` a copy of row `source`, copying only the positions where they differ."""
-        self.hold(key, self.tokens(key))
-        span = slice(self.shared(key, self._tokens[source]), len(self._tokens[source]))
-        origin, target = self.keys.index(source), self.keys.index(key)
-        for buffer in self._buffers():
-            buffer[target, ..., span, :] = buffer[origin, ..., span, :]
-        self._tokens[key], self._logits = self.tokens(source), None
+        """Make row `key` another continuation of row `source`. The two share the memory and work of their prefix.
+
+        Rows that only start alike, such as documents under one system prompt, need no fork: `sync` copies that start.
+        """
+        self._check_room(key)
+        self._cache.fork(self._cache.rows[source], key)
+        self._logits = None
 
     def keep(self, keys: Container[Any]) -> None:
         """Free the places of all other rows."""
         for key in [key for key in self.keys if key not in keys]:
-            self._tokens[key] = []
-            self._move(key, len(self.keys) - 1)
-            del self.keys[-1], self._tokens[key]
+            self._cache.drop(key)
             self._logits = None
 
     def hidden(self, key: Hashable) -> Tensor:
-        """A view of a row's hidden states at `layers`, `[tokens, layers · width]`."""
-        return self._hidden[self.keys.index(key), : len(self._tokens[key])]
+        """A row's hidden states at `layers`, `[tokens, layers · width]`."""
+        row = self._cache.rows[key]
+        if HIDDEN not in self._cache.buffers or not row.tokens:
+            return self.last_hidden.new_zeros(len(row.tokens), len(self.layers) * self.lm.embeddings.shape[1])
+        return self._cache.buffers[HIDDEN][row.family, 0].index_select(0, self._cache.index(row.slots))
 
     def hidden_at(self, rows: Sequence[int], back: Sequence[int]) -> Tensor:
         """`[n, layers · width]`: for each index into `rows`, the state so many tokens before the row's last."""
-        return self._hidden[
-            rows, [len(self._tokens[self.rows[row]]) - 1 - gap for row, gap in zip(rows, back, strict=True)]
-        ]
+        if not self.layers:
+            return self.last_hidden.new_zeros(len(rows), 0)
+        found = [self._cache.rows[self.rows[row]] for row in rows]
+        slots = self._cache.index(row.slots[-1 - gap] for row, gap in zip(found, back, strict=True))
+        return self._cache.buffers[HIDDEN][self._cache.index(row.family for row in found), 0, slots]
 
     def no_changes(self, layers: Sequence[int], window: int) -> dict[int, tuple[Tensor, Tensor]]:
         """Zero changes for `perturbed`, to the last `window` positions in these blocks (counted from 0)."""
@@ -153,10 +137,11 @@ class DecodeState:
         def zeros(buffer: Tensor) -> Tensor:
             return buffer.new_zeros(len(self.rows), buffer.shape[1], window, buffer.shape[3]).requires_grad_()
 
+        buffers = self._cache.buffers
         return {
-            layer: (zeros(keys), zeros(values))
-            for layer, (keys, values) in self._cache.buffers.items()
-            if layer in layers
+            block: (zeros(buffers[block, "keys"]), zeros(buffers[block, "values"]))
+            for block in layers
+            if (block, "keys") in buffers
         }
 
     def perturbed(self, changes: Changes) -> tuple[Tensor, Tensor]:
@@ -164,63 +149,142 @@ class DecodeState:
 
         Returns logits `[rows, vocabulary]` and hidden states `[rows, layers · width]`.
         """
-        held = [self._tokens[key] for key in self.rows]
-        if self._depth != min(changes):
-            self._depth, self._below = min(changes), []
-        tokens, starts = [row[-1:] for row in held], [len(row) - 1 for row in held]
-        with self._stepper.replaying(self._below, self._depth):
-            logits, hidden = self._run(self._stepper, 0, tokens, starts, changes=changes)
-        return logits[:, 0], hidden
+        self._unchanged = min(changes)
+        known = {layer: state[:, None] for layer, state in self._last.items() if layer <= self._unchanged}
+        taps = Taps(self.layers, known=known)
+        with taps.applied():
+            rows = [self._cache.rows[key] for key in self.rows]
+            logits = RowPass(self._cache, rows, 1, changes).run(self._stepper.module).logits[:, 0]
+        return logits, self._joined(taps.states)[:, 0] if self.layers else logits[:, :0]
 
-    def _run(
-        self,
-        lm: LanguageModel,
-        first: int,
-        tokens: list[list[int]],
-        starts: list[int],
-        logits: bool = True,
-        changes: Changes | None = None,
-    ) -> tuple[Tensor, Tensor]:
-        """One pass over the adjacent slots from `first`, each with `tokens` going at its own start."""
-        slots, span = slice(first, first + len(tokens)), max(starts) + len(tokens[0])
-        self._make_room(span)
-        positions = torch.tensor([range(start, start + len(tokens[0])) for start in starts], device=lm.device)
-        mask = torch.where(torch.arange(span, device=lm.device) > positions[:, None, :, None], -torch.inf, 0.0)
-        self._cache.aim(slots, positions, span, changes)
-        with lm.tapping(self.layers) as states:
-            output = (lm.module if logits else lm.module.base_model)(
-                input_ids=torch.tensor(tokens, device=lm.device),
-                position_ids=positions,
-                attention_mask=mask,
-                cache=self._cache,
-                use_cache=True,
-            )
-        hidden = torch.cat(states, -1) if states else self._hidden[slots, :1]
-        if states and changes is None:
-            if not self._hidden.shape[-1]:
-                self._hidden = hidden.new_zeros(*self._hidden.shape[:2], hidden.shape[-1])
-            self._hidden[slots][torch.arange(len(tokens))[:, None], positions] = hidden
-        return output[0], hidden[:, -1]
+    def _check_room(self, key: Hashable) -> None:
+        if key not in self._cache.rows and len(self._cache.rows) == self._limit:
+            raise ValueError(f"the state has room for {self._limit} rows")
 
-    def _make_room(self, span: int) -> None:
-        if span > self.lm.context:
-            raise ValueError(f"{span} tokens do not fit the context of {self.lm.context}")
-        if span > self._cache.capacity:
-            capacity = min(self.lm.context, span + _ROOM)
-            self._hidden = torch.nn.functional.pad(self._hidden, (0, 0, 0, capacity - self._cache.capacity))
-            self._cache.grow(capacity)
+    def _cut(self, key: Hashable, tokens: list[int]) -> int:
+        """Cut a row, which may be new, back to what it holds of these tokens. Returns that length."""
+        self._check_room(key)
+        row = self._cache.rows.get(key) or self._cache.add(key)
+        if (length := _common(row.tokens, tokens)) < len(row.tokens):
+            self.rewind(key, length)
+        return length
 
-    def _buffers(self) -> list[Tensor]:
-        return [self._hidden, *(buffer for pair in self._cache.buffers.values() for buffer in pair)]
+    def _read(self, prompts: Mapping[Any, list[int]]) -> None:
+        """Make rows hold prompts that they hold the start of, in as few passes as is safe for memory."""
+        rows, waiting = self._cache.rows, dict[Row, list[int]]()
 
-    def _move(self, key: Hashable, slot: int) -> None:
-        """Swap slots. Running rows sit side by side at the front, so that attention reads views, not copies."""
-        origin, other = self.keys.index(key), self.keys[slot]
-        if origin != slot:
-            ours, theirs = self._tokens[key], self._tokens[other]
-            span = slice(0, max(len(ours), len(theirs)))
-            for buffer in self._buffers():
-                spare = buffer[slot, ..., span, :].clone()
-                buffer[slot, ..., span, :] = buffer[origin, ..., span, :]
-                buffer[origin, ..., span, :] = spare
-            self.keys[origin], self.keys[slot] = other, key
+        def flush() -> None:
+            if waiting:
+                self._append({row: tokens[len(row.tokens) :] for row, tokens in waiting.items()}, 0)
+                waiting.clear()
+
+        for key, tokens in prompts.items():
+            row = rows[key]
+            if any(other.family == row.family and theirs == tokens for other, theirs in waiting.items()):
+                waiting[row] = tokens  # a fork that reads the same prompt costs nothing
+                continue
+            held = max(_common(other.tokens, tokens) for other in rows.values())
+            is_full = sum(len(theirs) - len(other.tokens) for other, theirs in waiting.items()) >= _PASS
+            if is_full or any(_common(theirs, tokens) >= held + _WORTH_COPYING for theirs in waiting.values()):
+                flush()
+            self._borrow(key, tokens)
+            if len(rows[key].tokens) < len(tokens):
+                waiting[rows[key]] = tokens
+        flush()
+
+    def _borrow(self, key: Hashable, tokens: list[int]) -> None:
+        """Take the start of these tokens from whichever row holds most of them, if that saves enough reading."""
+        rows = self._cache.rows
+        source = max(rows.values(), key=lambda other: _common(other.tokens, tokens))
+        if (length := _common(source.tokens, tokens)) < len(rows[key].tokens) + _WORTH_COPYING:
+            return
+        if source.family == rows[key].family:
+            self._cache.fork(source, key)
+        else:
+            self._cache.copy(source, length, key)
+        self.rewind(key, length)
+
+    def _step(self, new: Mapping[Row, list[int]]) -> Tensor:
+        self._logits, self._last = self._append(new, 1)
+        self.last_hidden = self._joined(self._last) if self.layers else self._logits[:, :0]
+        return self._logits
+
+    def _joined(self, states: Mapping[int, Tensor]) -> Tensor:
+        return torch.cat([states[layer] for layer in sorted(self.layers)], -1)
+
+    @torch.no_grad()
+    def _append(self, new: Mapping[Row, list[int]], last: int) -> tuple[Tensor, dict[int, Tensor]]:
+        """Add tokens to rows. Returns logits and states by layer for the `last` tokens of each, `[rows · last, …]`."""
+        if (longest := max(len(row.tokens) + len(tokens) for row, tokens in new.items())) > self.lm.context:
+            raise ValueError(f"{longest} tokens do not fit the context of {self.lm.context}")
+        self._logits, before = None, {row: len(row.tokens) for row in new}
+        self._cache.extend(new)
+        try:
+            return self._fill({row: len(tokens) for row, tokens in new.items()}, last)
+        except BaseException:  # no row may claim tokens whose keys were never written
+            for row, length in before.items():
+                self._cache.cut(row, length)
+            raise
+
+    def _fill(self, counts: dict[Row, int], last: int) -> tuple[Tensor, dict[int, Tensor]]:
+        """Work out the newest `counts` tokens of some rows."""
+        layers = {*self.layers, self._unchanged} - {0}
+        order = list(counts)
+        found: list[tuple[list[Row], Tensor, dict[int, Tensor]]] = []
+        """Results for some of the wanted tokens: the row of each, their logits, and their states."""
+        for row in order if self._stepper is not self.lm else ():
+            if counts[row] == len(row.tokens):
+                logits, states = self._open(row)
+                counts[row] -= 1
+                if counts[row] < last:
+                    found.append(([row], logits, {layer: states[layer] for layer in layers}))
+        counts = {row: count for row, count in counts.items() if count}
+        if counts and self._stepper.shares_attention:
+            try:
+                found.append(self._run(FamilyPass(self._cache, counts, tiled=not last), layers, last))
+                counts = {}
+            except UnusualAttention:
+                self._stepper.shares_attention = False
+        for count in sorted(set(counts.values())):
+            rows = [row for row in counts if counts[row] == count]
+            found.append(self._run(RowPass(self._cache, rows, count), layers, last))
+        if len(found) == 1 and (found[0][0] == order or len(order) == 1):
+            return found[0][1:]
+        if not last:
+            return self.last_hidden[:0], {}
+        owners = [order.index(row) for rows, _, _ in found for row in rows]
+        index = self._cache.index(sorted(range(len(owners)), key=owners.__getitem__))
+        states = {layer: torch.cat([part[layer] for _, _, part in found])[index] for layer in layers}
+        return torch.cat([logits for _, logits, _ in found])[index], states
+
+    def _open(self, row: Row) -> tuple[Tensor, dict[int, Tensor]]:
+        """Store the exact results for a row's first token, and return its logits and states."""
+        opening = self.lm.opening(row.tokens[0])
+        slot, states = int(row.slots[0]), dict(enumerate(opening.states[:, None], 1))
+        for block, (keys, values) in enumerate(opening.keys_and_values[: self._depth]):
+            self._cache.write((block, "keys"), row.family, slot, keys[0, :, 0])
+            self._cache.write((block, "values"), row.family, slot, values[0, :, 0])
+        if self.layers:
+            self._cache.write(HIDDEN, row.family, slot, self._joined(states))
+        return opening.logits[None, : None if self._has_logits else 0], states
+
+    def _run(self, each: Pass, layers: set[int], last: int) -> tuple[list[Row], Tensor, dict[int, Tensor]]:
+        wanted = [(row, place) for row, places in each.places.items() for place in places[::-1][:last][::-1]]
+        index = self._cache.index(place for _, place in wanted)
+        has_logits, length = self._has_logits and last > 0, each.ids.shape[1]
+        taps = Taps(layers, None if has_logits else self._depth, chosen=(index // length, index % length))
+        logits = self.last_hidden.new_zeros(len(index), 0)
+        with taps.applied():
+            logits = each.run(self._stepper.module).logits[0]
+        if self.layers:
+            each.write(HIDDEN, self._joined(taps.states)[:, None])
+        states = {layer: state.flatten(0, 1)[index] for layer, state in taps.states.items()}
+        return [row for row, _ in wanted], logits, states
+
+
+def _common(ours: list[int], theirs: list[int]) -> int:
+    """The length of the common prefix."""
+    length = min(len(ours), len(theirs))
+    if ours[:length] == theirs[:length]:
+        return length
+    return next(index for index in range(length) if ours[index] != theirs[index])

@@ -3,12 +3,19 @@
 import torch
 
 from sctg.core.errors import InputError
+from sctg.core.models.kept import Kept
 from sctg.core.models.model import LanguageModel
 from sctg.core.models.state import DecodeState
 
 
 def check_support(lm: LanguageModel) -> None:
     """Refuse a model unless a cached step, over rows of two lengths, gives what its own plain pass does."""
+    sources = "support", "state", "cache", "passes", "taps"
+    Kept(lm.identity, lm.device.type, sources=sources).value("supported", lambda: _check(lm.twin(lm.stored)))
+
+
+@torch.no_grad()
+def _check(lm: LanguageModel) -> bool:
     tokens = [lm.start_token, *lm.encode("The port closed on Monday.")]
     exact = lm.module(input_ids=torch.tensor([tokens], device=lm.device), use_cache=False).logits[0, [-1, 1]]
     refusal = InputError(
@@ -20,3 +27,4 @@ def check_support(lm: LanguageModel) -> None:
         raise refusal from error
     if not torch.allclose(found, exact, atol=0.01 * float(exact.std())):
         raise refusal
+    return True

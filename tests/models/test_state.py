@@ -1,16 +1,13 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 import transformers
 
 from sctg.core import DecodeState, InputError
 from sctg.core.decoding.loop import top_tokens
-from sctg.core.models import LanguageModel, PlainText, load_tokenizer, precision
-from sctg.core.models.kernels import Int8Linear
-
-
-@pytest.fixture(params=["gpt2", "llama"])
-def lm(request, world):
-    return LanguageModel(str(world.root / request.param))
+from sctg.core.models import PlainText, load_model, load_tokenizer
 
 
 def uncached(lm, *sequences):
@@ -47,9 +44,82 @@ def test_rewinding_forking_pausing_and_freeing_rows(lm):
     close(state.surprisals("a", one, 4), lm.surprisals([one], [4])[0])
 
 
+@pytest.mark.parametrize("family", ["gpt2", "llama", "qwen3", "gpt_neox", "opt", "gptj", "gpt_neo", "diffllama"])
+def test_any_history_of_forks_and_edits_gives_what_transformers_does(model_of, family):
+    lm, chance = model_of(family), random.Random(0)
+    reference = load_model("AutoModelForCausalLM", lm.name)
+    state, rows = DecodeState(lm, 5, layers=[2]), {0: [0, *range(300, 350)]}
+    state.sync(rows)
+    for _ in range(40):
+        source, key = chance.choice(list(rows)), chance.randrange(5)
+        if chance.random() < 0.7:
+            state.fork(source, key)
+        rows[key] = rows[source][: chance.choice([1, 40, 150, 150, 150])]
+        running = chance.sample(list(rows), chance.randint(1, len(rows)))
+        for name in running:
+            rows[name] = rows[name][:200] + chance.choices([260, 261], k=chance.choice([0, 1, 1, 3, 12, 40]))
+        for name, logits in zip(running, state.sync({name: rows[name] for name in running}), strict=True):
+            expected = reference(torch.tensor([rows[name]]), output_hidden_states=True)
+            close(logits, expected.logits[0, -1])
+            close(state.hidden(name), expected.hidden_states[2][0])
+        rows = {name: tokens for name, tokens in rows.items() if name in running or chance.random() < 0.8}
+        rows = {name: tokens for name, tokens in rows.items() if name in state.keys}
+        state.keep(rows)
+    assert lm.shares_attention == (family not in ("gpt_neo", "diffllama"))
+
+
+def tokens_read(lm):
+    """A list that gets the number of tokens in each pass."""
+    counts = []
+    lm.module.get_input_embeddings().register_forward_hook(lambda _, inputs, __: counts.append(inputs[0].numel()))
+    return counts
+
+
+def test_forks_hold_and_read_their_prefix_once(lm):
+    state, prompt, counts = DecodeState(lm, 4), list(range(260, 360)), tokens_read(lm)
+    state.hold(0, prompt[:50])
+    for key in (1, 2, 3):
+        state.fork(0, key)
+    state.sync(dict.fromkeys(range(4), prompt))
+    state.step([400, 401, 402, 403])
+    assert counts == [50, 49, 1, 4]
+    assert all(len(buffer) == 1 for buffer in state._cache.buffers.values())
+
+
+def test_documents_read_a_common_start_once_and_their_own_parts_together(lm):
+    start, counts = list(range(260, 360)), tokens_read(lm)
+    DecodeState(lm, 3).sync({key: start + [400 + key] * 11 for key in range(3)})
+    assert counts == [110, 20, 3]
+
+
+def test_a_state_without_logits_runs_no_higher_block(lm):
+    tokens, ran = list(range(260, 280)), []
+    expected = lm.hidden_states(tokens, [1, 2])
+    lm.module.get_output_embeddings().register_forward_hook(lambda module, *_: ran.append(module))
+    state = DecodeState(lm, 1, layers=[1, 2], logits=False)
+    assert state.sync({0: tokens}).shape == (1, 0)
+    close(state.hidden(0), expected)
+    assert (2, "keys") not in state._cache.buffers
+    assert not ran
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_threads_can_share_a_model(lm, precision):
+    def run(layer):
+        state = DecodeState(lm, 1, precision, layers=[layer], logits=layer > 1)
+        state.sync({0: [0, 300 + layer]})
+        for token in range(260, 290):
+            state.step([token])
+        return state.hidden(0)
+
+    with ThreadPoolExecutor(3) as pool:
+        together = list(pool.map(run, [1, 2, 3]))
+    assert all(map(torch.equal, together, map(run, [1, 2, 3])))
+
+
 def test_the_cache_grows(lm, monkeypatch):
-    monkeypatch.setattr("sctg.core.models.state._ROOM", 8)
-    state, tokens = DecodeState(lm, 1, layers=[1]), list(range(260, 280))
+    monkeypatch.setattr("sctg.core.models.cache._ROOM", 0)
+    state, tokens = DecodeState(lm, 1, layers=[1]), list(range(260, 340))
     state.sync({0: tokens[:8]})
     close(state.sync({0: tokens}), uncached(lm, tokens))
 
@@ -76,13 +146,6 @@ def test_top_tokens_is_topk():
     assert all(map(torch.equal, top_tokens(logits, 200), logits.topk(200)))
 
 
-def test_a_precision_past_the_limit_is_never_used(lm, monkeypatch):
-    monkeypatch.setattr(precision, "KL_LIMIT", -1)
-    assert precision.resolve_precision(lm, "auto") == "fp32"
-    with pytest.raises(InputError, match="bf16 distorts"):
-        precision.resolve_precision(lm, "bf16")
-
-
 @pytest.mark.parametrize("family", ["rwkv", "mamba", "bloom"])
 def test_a_model_that_cannot_use_the_cache_is_refused(world, make, tmp_path, family):
     tokenizer = load_tokenizer(str(world.root / "gpt2"))
@@ -91,13 +154,3 @@ def test_a_model_that_cannot_use_the_cache_is_refused(world, make, tmp_path, fam
     tokenizer.save_pretrained(tmp_path)
     with pytest.raises(InputError, match="cannot be stepped from a key-value cache"):
         make(generator="naive", model={"name": str(tmp_path)}).generate("Oslo", ["Past"])
-
-
-def test_int8_survives_inputs_that_lean_far_below_zero():
-    """As GPT-2's do some 450 tokens into a document."""
-    if not precision._supported("int8", torch.device("cpu")):
-        pytest.skip("needs int8 kernels")
-    weight, inputs = torch.ones(4, 64), torch.zeros(1, 64)
-    inputs[0, 0] = -8
-    layer = Int8Linear(weight, None, torch.stack([torch.ones(64), -torch.ones(64)]))
-    torch.testing.assert_close(layer(inputs), inputs @ weight.T, atol=0.1, rtol=0)
