@@ -1,6 +1,5 @@
 """Models from the Hugging Face hub. The cache comes before the network."""
 
-import io
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -62,11 +61,11 @@ def _download(name: str) -> Path:
 
 def _counter(count: Callable[[int], None]) -> Any:
     """A class of progress bar for the hub client, which draws nothing and passes on the bytes received."""
-    from tqdm import tqdm  # type: ignore[import-untyped]
+    base: Any = hub.utils.tqdm
 
-    class Counter(tqdm):  # type: ignore[misc]
+    class Counter(base):  # type: ignore[misc]
         def __init__(self, **options: Any) -> None:
-            super().__init__(**options | {"file": io.StringIO(), "disable": True})
+            super().__init__(**options | {"disable": True})
             count(options.get("initial", 0))
 
         def update(self, n: float = 1) -> None:
