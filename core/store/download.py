@@ -61,7 +61,9 @@ def _download(name: str) -> Path:
 
 def _counter(count: Callable[[int], None]) -> Any:
     """A class of progress bar for the hub client, which draws nothing and passes on the bytes received."""
-    base: Any = hub.utils.tqdm
+    from huggingface_hub.utils.tqdm import tqdm
+
+    base: Any = tqdm  # typed only if tqdm's stubs happen to be installed
 
     class Counter(base):  # type: ignore[misc]
         def __init__(self, **options: Any) -> None:
