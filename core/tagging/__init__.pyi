@@ -1,5 +1,9 @@
 from .features import Encoded as Encoded
 from .features import Reader as Reader
+from .features import read_cached as read_cached
 from .network import Frame as Frame
 from .network import Tagger as Tagger
+from .scores import text_alone_scores as text_alone_scores
+from .stored import load_network as load_network
+from .stored import save_network as save_network
 from .training import TaggerTrainer as TaggerTrainer

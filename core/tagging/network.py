@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from attrs import asdict, field, frozen
+from attrs import field, frozen
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sctg.core.errors import InputError
-from sctg.core.store.options import build, within
-from sctg.core.store.weights import load_weights, read_about, save_weights
+from sctg.core.store.options import within
 from sctg.core.tagging.features import Encoded, Reader
+from sctg.core.tagging.stored import load_network, save_network
 
 _POSITIONS = 24
 _LABEL_WIDTH = 32
@@ -79,19 +78,11 @@ class Tagger(nn.Module):
         self.repeat = _small(heads, shape.label_window, width)
 
     def save(self, path: Path, about: dict[str, Any]) -> None:
-        save_weights(path, self.state_dict(), {**about, "shape": asdict(self.shape)})
+        save_network(path, self, self.shape, about)
 
     @classmethod
     def load(cls, path: Path, reader: Reader, labels: Sequence[str]) -> "Tagger":
-        shape = build(Shape, read_about(path).get("shape"), path)
-        if list(shape.labels) != list(labels):
-            raise InputError(f"{path}: trained for the labels {', '.join(shape.labels)}, not this schema's")
-        tagger = cls(shape, reader)
-        try:
-            tagger.load_state_dict(load_weights(path))
-        except RuntimeError:
-            raise InputError(f"{path}: its tensors do not fit the shape in its header") from None
-        return tagger.eval().requires_grad_(False).to(reader.embeddings.device)
+        return load_network(path, Shape, lambda shape: cls(shape, reader), labels).to(reader.embeddings.device)
 
     def embed(self, embeddings: Tensor) -> Tensor:
         """The backbone's token embeddings, `[…, embedding width]`, to `[…, width]`."""

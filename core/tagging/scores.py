@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import torch
@@ -21,14 +22,7 @@ def tagger_scores(
     offsets = range(-shape.window, shape.window + 1)
     with torch.no_grad():
         alone = [tagger(document)[:, 0, 0].argmax(-1).tolist() for document in documents]
-        scores: dict[str, Any] = {"text alone": _f1(plans, alone, shape.labels)}
-        hits = [
-            true == code
-            for pair in zip(plans, alone, strict=True)
-            for true, code in zip(*pair, strict=True)
-            if true in steerable
-        ]
-        scores["agreement"] = round(sum(hits) / max(1, len(hits)), 4)
+        scores = text_alone_scores(plans, alone, shape.labels, steerable)
         if shape.window or shape.label_window:
             given = [tagger(item, plan, offsets)[:, 0].argmax(-1) for item, plan in zip(documents, plans, strict=True)]
             guesses = _from_labels_alone(training, plans, shape.label_window)
@@ -44,6 +38,13 @@ def tagger_scores(
                 baseline = [guess[part] for guess, part in zip(guesses, targets, strict=True)]
                 scores["heads"][f"{offset:+d}"] = {"head": _f1(truth, head), "labels only": _f1(truth, baseline)}
     return scores
+
+
+def text_alone_scores(truth: Plans, found: Plans, labels: Sequence[str], steerable: Sequence[int]) -> dict[str, Any]:
+    """F1, and the share of steerable sentences that were given their true label."""
+    pairs = zip(chain(*truth), chain(*found), strict=True)
+    hits = [true == code for true, code in pairs if true in steerable]
+    return {"text alone": _f1(truth, found, labels), "agreement": round(sum(hits) / max(1, len(hits)), 4)}
 
 
 def _f1(truth: Plans, found: Plans, labels: Sequence[str] = ()) -> dict[str, Any]:
