@@ -41,7 +41,9 @@ def _full(record: Mapping[str, Any], place: str) -> list[Task]:
 
 def _flat(record: Mapping[str, Any], place: str) -> Task:
     """Columns are named by the project's configuration, so the spans are known by their shape."""
-    fields, spans, choices = {}, [], []
+    fields: dict[str, Any] = {}
+    spans: list[Span] = []
+    choices: list[str] = []
     for key, cell in record.items():
         value = json.loads(cell) if isinstance(cell, str) and re.match(r'\[\s*(\{|\]$)|\{"choices"', cell) else cell
         if isinstance(value, list) and all(isinstance(item, dict) and "start" in item for item in value):
@@ -57,9 +59,10 @@ def _flat(record: Mapping[str, Any], place: str) -> Task:
 
 
 def _text_key(fields: Mapping[str, Any]) -> str:
-    """`text`, or else the longest string that the user imported."""
+    """The field named for text, or else the longest string that the user imported."""
     strings = [key for key, value in fields.items() if isinstance(value, str) and key != "id"]
-    return "text" if "text" in strings else max(strings, key=lambda key: len(fields[key]))
+    named = [key for key in ("text", "sentence", "sentences") if key in strings]
+    return named[0] if named else max(strings, key=lambda key: len(fields[key]))
 
 
 def _spans(values: Iterable[Mapping[str, Any]]) -> list[Span]:

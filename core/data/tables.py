@@ -45,6 +45,7 @@ def parse_table(lines: Sequence[str], path: Path, columns: Mapping[str, str]) ->
     for name in header:
         if name and header.count(name) > 1:
             raise InputError(f"{place}: two columns mean {name!r}")
+    known = [name for name in header if name in columns.values()]
     for place, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(f"{place}: more cells than headers. Quote a cell that holds {delimiter!r}")
@@ -53,9 +54,13 @@ def parse_table(lines: Sequence[str], path: Path, columns: Mapping[str, str]) ->
         row = {name: cell for name, cell in zip(header, [*cells, *[""] * len(header)], strict=False) if name}
         is_header_again = [columns.get(name_key(cell), cell) for cell in row.values()] == list(row)
         is_ruled = all(re.fullmatch(r":?-{2,}:?|", cell) for cell in row.values())  # or is empty
+        if is_ruled or is_header_again:
+            continue
         if _is_total(list(filter(None, cells))):
             notice(f"{place}: a row of totals, left out")
-        elif not is_ruled and not is_header_again:
+        elif not any(row[name] for name in known):
+            notice(f"{place}: a row with no {' or '.join(known)}, left out")
+        else:
             yield place, row
 
 

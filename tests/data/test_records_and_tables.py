@@ -54,6 +54,12 @@ def test_a_speech_over_several_rows_of_tsv_stays_as_rows(read):
     assert document.texts == ['"We won.', 'It was hard."', "He left."]
 
 
+def test_a_row_of_units_is_left_out_with_a_notice(read, capsys):
+    (document,) = read("a.csv", "headline,length\n,(words)\nPort,300\n")
+    assert document.headline == "Port"
+    assert "a.csv:2: a row with no headline, left out" in capsys.readouterr().err
+
+
 def test_text_with_no_plan_is_split(read):
     first, second = read("a.csv", "headline,labels,text\nPort,,One. Two. Three.\nStorm,,Four.\n")
     assert (first.texts, second.texts) == (["One.", "Two.", "Three."], ["Four."])
