@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from sctg.core import DecodeState
-from sctg.core.models import PlainText, load_model, load_tokenizer
+from sctg.core.models import load_model, load_tokenizer
+from sctg.plugins.layouts.plain import PlainText
 
 GPT2 = "openai-community/gpt2"
 DOCUMENT_TOKENS = 200

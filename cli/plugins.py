@@ -40,7 +40,9 @@ def list_plugins(context: typer.Context) -> None:
 
 @app.command()
 def new(
-    kind: Annotated[str, typer.Argument(help="generator, discriminator, editor or metric.")], name: str, out: OutOption
+    kind: Annotated[str, typer.Argument(help="layout, generator, discriminator, editor, metric or observer.")],
+    name: str,
+    out: OutOption,
 ) -> None:
     """Write a working plugin package, with a test."""
     from sctg.core import new_plugin

@@ -1,7 +1,8 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(Exception):
@@ -10,6 +11,17 @@ class InputError(Exception):
 
 class PluginError(Exception):
     """A plugin broke its contract. The message names the plugin; commands exit 1."""
+
+
+class ServerError(Exception):
+    """A model's server failed, even after retries; commands exit 1."""
+
+    finished: Sequence[Any] = ()
+    """The documents of the batch that were complete by then."""
+
+
+class Stopped(Exception):
+    """Raised by whoever watches a batch, to stop the writing."""
 
 
 def unknown(what: str, given: str, choices: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import attrs
 
-from sctg.core.api.components import KINDS, PLUGIN_KINDS
+from sctg.core.api.kinds import KINDS, PLUGIN_KINDS
 from sctg.core.authoring.describe import options, summary
 from sctg.core.errors import InputError
 from sctg.core.spec.registry import Registry

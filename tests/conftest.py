@@ -66,6 +66,14 @@ def make(world):
 
 
 @pytest.fixture
+def make_chat(world, make):
+    """A pipeline on a tiny chat model that writes nonsense, with the toy GPT-2 as the discriminator's reader."""
+    reader = {"use": "sequential", "reader": str(world.root / "gpt2")}
+    chat = {"model": {"name": str(world.root / "chat")}, "discriminator": reader, "layout": "instruct"}
+    return lambda **spec: make(**merge(chat, spec))
+
+
+@pytest.fixture
 def own_schema(world, tmp_path):
     """A copy of the toy schema that a test may change."""
     return shutil.copytree(world.root / "toy", tmp_path / "own")
@@ -73,7 +81,7 @@ def own_schema(world, tmp_path):
 
 @pytest.fixture(scope="session")
 def real():
-    """A pipeline on the shipped weights and real GPT-2."""
+    """A pipeline on the shipped weights. Name a generator or a small model, or it runs the large default one."""
     models = {}
     return lambda **spec: Pipeline(spec, models=models)
 

@@ -5,7 +5,7 @@ import random
 
 import torch
 import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from sctg.core import Document
 from sctg.core.models import load_tokenizer
@@ -93,8 +93,46 @@ def build_models(root):
     for name, model in built.items():
         model.save_pretrained(root / name)
         tokenizer.save_pretrained(root / name)
+    build_chat_model(root / "chat")
     config = transformers.T5Config(
         vocab_size=32128, d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2, decoder_start_token_id=0
     )
     transformers.T5ForConditionalGeneration(config).save_pretrained(root / "t5")
     load_tokenizer("google-t5/t5-small").save_pretrained(root / "t5")
+
+
+CHATML = (
+    "{% for m in messages %}<|open|>{{ m.role }}\n{{ m.content }}<|close|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|open|>assistant\n{% endif %}"
+)
+
+
+def build_chat_model(folder, template=CHATML):
+    """Random weights, and a tokenizer unlike the toy GPT-2's. Like Qwen's, it has ".\\n\\n" as one token."""
+    backend = Tokenizer(models.BPE())
+    pieces = pre_tokenizers.Split(Regex(r" ?\w+| ?[^\s\w]+\n*|\s+"), "isolated")
+    backend.pre_tokenizer = pre_tokenizers.Sequence([pieces, pre_tokenizers.ByteLevel(False, use_regex=False)])
+    backend.decoder = decoders.ByteLevel()
+    special, alphabet = ["<|end|>", "<|open|>", "<|close|>"], pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=420, special_tokens=special, initial_alphabet=alphabet, show_progress=False
+    )
+    backend.train_from_iterator(["\n\n".join(item.texts) for item in corpus(100)], trainer)
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend, eos_token="<|end|>", chat_template=template
+    )
+    tokenizer.add_tokens(["<think>", "</think>"])
+    torch.manual_seed(0)
+    config = transformers.LlamaConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=32,
+        max_position_embeddings=2048,
+        initializer_range=0.2,
+        eos_token_id=0,
+    )
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)

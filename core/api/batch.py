@@ -3,30 +3,54 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
 
 from attrs import Factory, define, evolve, field, frozen
 
+from sctg.core.api.context import Context
 from sctg.core.data.documents import Document
 from sctg.core.store.storage import digest
 
-if TYPE_CHECKING:
-    from sctg.core.api.context import Context
-    from sctg.core.api.step import Passage
+T = TypeVar("T")
 
 
 @define(eq=False)
-class Row:
-    """One document being written. Plugins read it, and write only to `memory`."""
+class Holder:
+    """Keeps plugins' own state for as long as it lives itself."""
+
+    memory: dict[Hashable, Any] = field(factory=dict, kw_only=True, repr=False)
+
+    def own(self, kind: type[T], make: Callable[[], T] | None = None, owner: object = None) -> T:
+        """The one instance of your class `kind` that is kept here, made on first use by `make` or else `kind()`.
+
+        Pass `owner=self` if several instances of a plugin must each have their own.
+        """
+        key: Any = kind, id(owner)
+        if key not in self.memory:
+            self.memory[key] = (make or kind)()
+        state: T = self.memory[key]
+        return state
+
+    def kept(self, kind: type[T], owner: object = None) -> T | None:
+        """What `own` has made, if it has."""
+        key: Any = kind, id(owner)
+        return self.memory.get(key)
+
+
+@define(eq=False)
+class Row(Holder):
+    """One document being written. Plugins read it, and change only their own state."""
 
     document: Document
     """The prompt."""
     seed: int
     sentences: list[str] = Factory(list)
     """Those finished so far, as edited."""
-    memory: dict[Hashable, Any] = Factory(dict)
-    """For a plugin's own state, kept until the document is done."""
+    sources: Sequence[Sequence[str]] = ()
+    """Per sentence, the text that it must keep to, if any: the writer's facts, or the sentence that it replaces."""
+    given: Sequence[str | None] = ()
+    """Per sentence, the text that stays as it is, if any."""
     branches: tuple[int, ...] = ()
     parent: Row | None = field(default=None, repr=False)
 
@@ -42,6 +66,16 @@ class Row:
     def label(self) -> str:
         """The label of the sentence being written."""
         return self.plan[self.position]
+
+    @property
+    def source(self) -> Sequence[str]:
+        """What the sentence being written must keep to."""
+        return self.sources[self.position] if self.sources else ()
+
+    @property
+    def following(self) -> list[str]:
+        """The given sentences that come after the one being written."""
+        return [text for text in self.given[self.position + 1 :] if text is not None]
 
     @property
     def done(self) -> bool:
@@ -60,8 +94,23 @@ class Row:
         return evolve(self, memory={}, branches=(*self.branches, branch), parent=self)
 
     def so_far(self, sentence: str) -> Document:
-        """The document as it would stand with this sentence next."""
-        return Document(self.document.headline, self.plan[: self.position + 1], [*self.sentences, sentence])
+        """The text as it would stand with this sentence next. It has no labels."""
+        return Document(self.document.headline, sentences=[*self.sentences, sentence])
+
+
+@define(eq=False)
+class Draft(Holder):
+    """One attempt at a row's next sentence."""
+
+    row: Row
+    position: int
+    prompt: list[int]
+    stream: random.Random
+    attempt: int = 0
+    tokens: list[int] = Factory(list)
+    logp: float = 0.0
+    """The log-probability of `tokens` under the model alone."""
+    is_finished: bool = False
 
 
 @frozen(eq=False)
@@ -69,21 +118,42 @@ class Sentence:
     row: Row
     text: str
     stop: str = "end"
-    """Why it stopped: `end`, `length` (cut at the token limit), `flawed` (out of retries) or `given`."""
+    """Why it stopped: `end`, `length` (cut at the token limit), `flawed` (it fails a text check) or `given`."""
     fluency: float | None = None
     """Its mean log-probability per token before control, if the generator knows it."""
-    passages: Sequence[Passage] = field(default=(), repr=False)
-    """The generator's reading of the headline, the earlier sentences and this one, if it kept it."""
+    tokens: int = 0
+    """How many of the model's tokens it took, if the generator knows."""
+    flaws: tuple[str, ...] | None = None
+    """The text checks that it fails, or `None` until they have run."""
+    draft: Draft | None = field(default=None, repr=False)
+    """The attempt that it came from, if it was written token by token."""
+
+
+@frozen
+class Written:
+    """A sentence as it went into its document."""
+
+    row: Row
+    index: int
+    text: str
+    stop: str
+    before: str | None = None
+    """The generator's text, if the editor changed it."""
+    flaws: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.row.plan[self.index]
 
 
 @define(eq=False)
-class Batch:
+class Batch(Holder):
     context: Context
     rows: list[Row]
     """The rows that need a sentence."""
     capacity: int = Factory(lambda self: len(self.rows), takes_self=True)
     """The most unfinished rows that a generator will have met at any one time."""
-    scored: bool = False
-    """Whether the discriminator will be asked about the finished sentences."""
-    memory: dict[Hashable, Any] = Factory(dict)
-    """For a plugin's own state, kept until the batch is done."""
+    lasting: bool = False
+    """Whether new rows will follow once these are done, so that a finished row's cache is worth keeping."""
+    watch: Callable[[Row, str], None] | None = None
+    """Called with each row's unfinished text as it grows. It may raise `Stopped`."""

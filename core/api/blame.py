@@ -5,14 +5,14 @@ from contextlib import contextmanager
 
 from sctg.core.api.components import Component
 from sctg.core.data.documents import Document
-from sctg.core.errors import InputError, PluginError
+from sctg.core.errors import InputError, PluginError, ServerError, Stopped
 
 
 @contextmanager
 def blaming(plugin: Component, documents: Iterable[Document]) -> Iterator[None]:
     try:
         yield
-    except (InputError, PluginError, OSError):
+    except (InputError, PluginError, ServerError, Stopped, OSError):
         raise
     except Exception as error:
         first, *others = [document.place for document in documents] or ["no document"]

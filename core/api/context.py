@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import inspect
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
+from threading import Lock, RLock
 from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakValueDictionary
 
-import pluggy
-from attrs import Factory, define
+from attrs import Factory, define, field
 
-from sctg.core.api.components import Component, Editor, Generator, Metric
-from sctg.core.api.hookspecs import Hooks
+from sctg.core.api.settings import ADAPTER_FILE, DEFAULT_MODEL, Settings
 from sctg.core.errors import InputError
 from sctg.core.schema.schema import Schema
-from sctg.core.spec.spec import ADAPTER_FILE, DEFAULT_MODEL, Spec
+from sctg.core.store.backbones import check_backbone
 from sctg.core.store.hub import model_digest
 
 if TYPE_CHECKING:
@@ -25,36 +24,57 @@ if TYPE_CHECKING:
     from sctg.core.models.state import DecodeState
 
 T = TypeVar("T")
-hookimpl = pluggy.HookimplMarker("sctg")
+_LOADING: WeakValueDictionary[Hashable, RLock] = WeakValueDictionary()
+"""A lock for each thing being loaded, so that two threads load it once, and neither waits for anything else."""
+_LOADING_GUARD = Lock()
 
 
 @define(eq=False, slots=False)
 class Context:
-    spec: Spec
+    spec: Settings
     schema: Schema
     models: dict[Hashable, Any] = Factory(dict)
     """Loaded weights. The pipelines of a comparison share one such cache."""
+    hooks: Any = None
+    """Calls the spec's plugins: see `hookspecs`."""
     loading_seconds: float = 0.0
+    usage: Counter[str] = Factory(Counter)
+    """Running totals: `kept tokens`, and a server's `requests`, `prompt tokens` and `completion tokens`."""
+    _found: dict[Hashable, Any] = field(factory=dict, init=False)
 
     def cached(self, key: Hashable, load: Callable[[], T]) -> T:
         """Call `load` once per key. A `Path` in a tuple key stands for that file as it is now."""
         if isinstance(key, tuple):
             key = tuple((part, part.stat().st_mtime_ns) if isinstance(part, Path) else part for part in key)
         if key not in self.models:
-            start = time.perf_counter() - self.loading_seconds  # loads may nest
-            self.models[key] = load()
-            self.loading_seconds = time.perf_counter() - start
+            with _LOADING_GUARD:
+                lock = _LOADING.setdefault(key, RLock())
+            with lock:
+                if key not in self.models:
+                    start = time.perf_counter() - self.loading_seconds  # loads may nest
+                    self.models[key] = load()
+                    self.loading_seconds = time.perf_counter() - start
         loaded: T = self.models[key]
         return loaded
+
+    def once(self, key: Hashable, find: Callable[[], T]) -> T:
+        """Like `cached`, for what holds of this pipeline alone."""
+        if key not in self._found:
+            self._found[key] = find()
+        found: T = self._found[key]
+        return found
 
     @cached_property
     def device(self) -> str:
         import torch
 
-        wanted, present = self.spec.model.device, torch.cuda.is_available()
-        if wanted == "cuda" and not present:
-            raise InputError("model.device is 'cuda', but torch sees no GPU. Use 'auto'")
-        return "cuda" if present and wanted != "cpu" else "cpu"
+        present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+        wanted = self.spec.model.device
+        if wanted == "auto":
+            return next(device for device, is_present in present.items() if is_present)
+        if not present[wanted]:
+            raise InputError(f"model.device is {wanted!r}, but torch sees no such GPU. Use 'auto'")
+        return wanted
 
     @property
     def model_options(self) -> list[str]:
@@ -64,69 +84,75 @@ class Context:
 
     @cached_property
     def adapter(self) -> Path | None:
-        path = self.schema.file(ADAPTER_FILE, self.spec.model.name)
-        return self.schema.trained(path, "lm", *self.model_options) if self.spec.model.adapter else None
+        if not self.spec.model.adapter:
+            return None
+        return self.schema.trained(self.schema.file(ADAPTER_FILE, self.spec.model.name), "lm", *self.model_options)
 
     @property
     def lm_needs(self) -> list[Path | str]:
-        """What a plugin that uses `lm` lists in its `needs`."""
-        return [self.spec.model.name, *filter(None, [self.adapter])]
+        """What a plugin that uses `lm` lists in its `needs`. A served model is refused here."""
+        model = self.spec.model
+        if model.server:
+            raise InputError(
+                f"this needs the model's logits, which the server {model.server!r} does not give. "
+                "Use 'naive', 'best-of' over 'naive', or a local model"
+            )
+        return [model.name, *filter(None, [self.adapter])]
 
     @cached_property
     def lm(self) -> LanguageModel:
-        """The pipeline's language model."""
+        """The pipeline's language model, if it is a local one."""
         from sctg.core.models.support import check_support
 
-        lm = self.language_model(self.spec.model.name, self.adapter)
+        lm = self._local_model(str(self.lm_needs[0]), self.adapter)
         if lm.name != DEFAULT_MODEL:  # which the tests vouch for
             self.cached(("supported", lm), lambda: check_support(lm))
         return lm
 
-    @cached_property
-    def precision(self) -> str:
-        """The precision of decode steps, resolved once."""
-        from sctg.core.models.precision import resolve_precision
-
-        wanted = self.spec.model.precision
-        if wanted == "fp32" or (self.spec.generator.copies_text and self.spec.editor is None):
-            return "fp32"
-        return resolve_precision(self.lm, wanted)
-
-    def decode_state(self, lm: LanguageModel, rows: int, layers: Sequence[int] = ()) -> DecodeState:
-        """A cache for so many rows, at this pipeline's precision."""
-        from sctg.core.models.precision import at_precision
-        from sctg.core.models.state import DecodeState
-
-        self.cached(("stepper", lm, self.precision), lambda: at_precision(lm, self.precision))
-        return DecodeState(lm, rows, self.precision, layers)
-
     def language_model(self, name: str, adapter: Path | None = None) -> LanguageModel:
-        """Any causal model, loaded once."""
+        """Any causal model, by hub name or folder, loaded once."""
+        is_settled = name in (self.spec.model.name, DEFAULT_MODEL)
+        return self._local_model(name if is_settled or not Path(name).is_dir() else str(Path(name).resolve()), adapter)
+
+    def _local_model(self, name: str, adapter: Path | None) -> LanguageModel:
         from sctg.core.models.model import LanguageModel
 
         key = ("lm", model_digest(name), adapter, self.device)
-        return self.cached(key, lambda: LanguageModel(name, adapter, self.device))
+
+        def load() -> LanguageModel:
+            if adapter is not None:
+                check_backbone(adapter, name)
+            return LanguageModel(name, adapter, self.device)
+
+        return self.cached(key, load)
 
     @cached_property
-    def hooks(self) -> Any:
-        """The hooks of this pipeline's generator, discriminator and editor."""
-        spec = self.spec
-        return hooks_of(generate_sentence=spec.generator, score_codes=spec.discriminator, edit_sentence=spec.editor)
+    def precision(self) -> str:
+        """The precision of the pipeline's model, resolved once. It is `fp32` if no plugin runs that model here."""
+        model = self.spec.model
+        needs = (need for plugin in self.spec.writers for part in plugin.parts() for need in part.needs(self))
+        if model.precision == "fp32" or model.server or model.name not in needs:
+            return "fp32"
+        return self._resolved(self.lm, model.precision)
 
+    def precision_of(self, lm: LanguageModel) -> str:
+        """A helper model, such as a reader, is exact if the pipeline's is, and otherwise passes a gate of its own."""
+        if self.spec.model.server or self.precision == "fp32":
+            return "fp32"
+        return self.precision if lm.name == self.spec.model.name else self._resolved(lm, "auto")
 
-def hooks_of(**slots: Component | None) -> Any:
-    """A plugin manager of its own, in which each component answers the one hook that it is given for."""
-    manager = pluggy.PluginManager("sctg")
-    manager.add_hookspecs(Hooks)
-    for hook, component in slots.items():
-        if component is None:
-            continue
-        method = getattr(component, hook)
-        if getattr(method, "__func__", None) in (Generator.generate_sentence, Editor.edit_sentence, Metric.evaluate):
-            raise InputError(f"the plugin {component.use!r} has no {hook}{inspect.signature(method)} method")
-        hookimpl(method.__func__)
-        try:
-            manager.register(SimpleNamespace(**{hook: method}), f"{component.use} ({hook})")
-        except pluggy.PluginValidationError as error:
-            raise InputError(str(error)) from None
-    return manager.hook
+    def _resolved(self, lm: LanguageModel, wanted: str) -> str:
+        from sctg.core.models.precision import resolve_precision
+
+        return self.cached(("precision", lm, wanted), lambda: resolve_precision(lm, wanted))
+
+    def decode_state(
+        self, lm: LanguageModel, rows: int, layers: Sequence[int] = (), logits: bool = True
+    ) -> DecodeState:
+        """A cache for so many rows. Without `logits`, the model runs only as far as the last of `layers`."""
+        from sctg.core.models.precision import at_precision
+        from sctg.core.models.state import DecodeState
+
+        precision = self.precision_of(lm)
+        self.cached(("stepper", lm, precision), lambda: at_precision(lm, precision))
+        return DecodeState(lm, rows, precision, layers, logits=logits)

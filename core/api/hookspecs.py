@@ -1,4 +1,4 @@
-"""The whole extension surface: four hooks, each taking a batch."""
+"""The whole extension surface. One plugin of the spec answers each hook, but any number observe."""
 
 from __future__ import annotations
 
@@ -10,19 +10,25 @@ import pluggy
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from sctg.core.api.batch import Batch, Sentence
+    from sctg.core.api.batch import Batch, Row, Sentence, Written
     from sctg.core.api.context import Context
     from sctg.core.api.measure import Measure
     from sctg.core.api.step import Step
     from sctg.core.data.documents import Document
+    from sctg.core.models.model import LanguageModel
 
 hookspec = pluggy.HookspecMarker("sctg")
 
 
 class Hooks:
     @hookspec(firstresult=True)
+    def lay_out(self, row: Row, lm: LanguageModel, context: Context) -> list[int]:
+        """The tokens that the row's next sentence follows. They leave `lm.sentence_room` of `lm.context` free."""
+        raise NotImplementedError
+
+    @hookspec(firstresult=True)
     def generate_sentence(self, batch: Batch) -> list[Sentence]:
-        """Write until at least one of `batch.rows` has its next sentence, and return those that have.
+        """The next sentence of each of `batch.rows` that has finished one.
 
         The other rows keep their place, and come again in the next call.
         """
@@ -38,6 +44,11 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec(firstresult=True)
+    def sentence_scores(self, sentences: Sequence[Sentence], context: Context) -> Tensor:
+        """log p(label), `[sentences, labels]`, for each sentence as its row's next one, from the text alone."""
+        raise NotImplementedError
+
+    @hookspec(firstresult=True)
     def edit_sentence(self, sentences: Sequence[Sentence], context: Context) -> list[str]:
         """The text to keep for each finished sentence, changed or not."""
         raise NotImplementedError
@@ -46,3 +57,11 @@ class Hooks:
     def evaluate(self, documents: Sequence[Document], context: Context) -> list[Measure]:
         """One measure per document."""
         raise NotImplementedError
+
+    @hookspec
+    def sentence_written(self, written: Written, context: Context) -> None:
+        """A sentence has gone into its document."""
+
+    @hookspec
+    def document_done(self, document: Document, context: Context) -> None:
+        """A document is written, and has not been measured yet."""

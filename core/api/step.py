@@ -2,48 +2,36 @@
 
 from __future__ import annotations
 
-import random
-from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
 
 import torch
 from attrs import Factory, define, evolve, frozen
 from torch import Tensor
 
+from sctg.core.api.batch import Batch, Draft, Row
+from sctg.core.api.context import Context
 from sctg.core.errors import PluginError
+from sctg.core.models.model import LanguageModel
 from sctg.core.models.state import DecodeState
 
-if TYPE_CHECKING:
-    from sctg.core.api.batch import Batch, Row
-    from sctg.core.api.context import Context
-    from sctg.core.models.model import LanguageModel
+
+def start_row(state: DecodeState, row: Row, prompt: list[int]) -> None:
+    """Forks of one document share a cache: this one takes it from whichever has read the most of `prompt`."""
+    kin = [other for other in state.keys if other.root is row.root]
+    if not kin and row.parent is not None:
+        state.hold(row, prompt[:-1])
+    elif (best := max([row, *kin], key=lambda other: state.shared(other, prompt))) is not row:
+        state.fork(best, row)
 
 
-@frozen(eq=False)
-class Passage:
-    """A headline or finished sentence as the generator read it."""
-
-    tokens: list[int]
-    states: Tensor
-    """`[tokens, width]`: the hidden state before each token, at the discriminator's layers."""
-    memory: dict[Hashable, Any] = Factory(dict)
+@define
+class _SecondPasses:
+    states: dict[str, DecodeState] = Factory(dict)
 
 
-@define(eq=False)
-class Draft:
-    """One attempt at a row's next sentence."""
-
-    row: Row
-    position: int
-    prompt: list[int]
-    passages: list[Passage]
-    """The headline and the earlier sentences, if the discriminator reads hidden states."""
-    stream: random.Random
-    attempt: int = 0
-    tokens: list[int] = Factory(list)
-    logp: float = 0.0
-    memory: dict[Hashable, Any] = Factory(dict)
-    """For a plugin's own state, kept until the sentence ends or starts again."""
+@define
+class _SecondPrompts:
+    tokens: dict[str, list[int]] = Factory(dict)
 
 
 @frozen(eq=False)
@@ -71,7 +59,7 @@ class Step:
 
     @property
     def hidden(self) -> Tensor:
-        """`[rows, width]`: the state before the next token, at the discriminator's layers."""
+        """`[rows, width]`: the state before the next token, at the discriminator's layers if it shares this pass."""
         return self.state.last_hidden if self._hidden is None else self._hidden
 
     def score(self, candidates: Tensor, hidden: Tensor | None = None) -> Tensor:
@@ -104,15 +92,18 @@ class Step:
 
         `lm` must share the generator's tokenizer. `name` tells one such pass from another.
         """
-        key = Step.second_logits, name
-        if key not in self.batch.memory:
-            self.batch.memory[key] = self.context.decode_state(lm or self.lm, self.batch.capacity)
-        state: DecodeState = self.batch.memory[key]
+        states = self.batch.own(_SecondPasses).states
+        if name not in states:
+            states[name] = self.context.decode_state(lm or self.lm, self.batch.capacity)
+        state, sequences = states[name], {}
         state.keep(self.state.keys)
         for draft in self.drafts:
-            if key not in draft.memory:
-                draft.memory[key] = draft.prompt if prompt is None else list(prompt(draft.row))
-        return state.sync({draft.row: draft.memory[key] + draft.tokens for draft in self.drafts})
+            prompts = draft.own(_SecondPrompts).tokens
+            if name not in prompts:
+                prompts[name] = draft.prompt if prompt is None else list(prompt(draft.row))
+                start_row(state, draft.row, prompts[name])
+            sequences[draft.row] = prompts[name] + draft.tokens
+        return state.sync(sequences)
 
     def require(self, holds: Tensor, plugin: str, fault: str) -> None:
         """Raise for the first row where `holds` is false."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sctg.core.api.components import PLUGIN_KINDS
+from sctg.core.api.kinds import PLUGIN_KINDS
 from sctg.core.errors import InputError, unknown
 from sctg.core.spec.registry import Registry
 from sctg.core.store.storage import new_folder, write_text

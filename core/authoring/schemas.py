@@ -7,6 +7,7 @@ from typing import Any
 from attrs import evolve
 
 from sctg.core.api.context import Context
+from sctg.core.api.settings import DEFAULT_MODEL
 from sctg.core.authoring.labels import choose_labels, corpus_warnings
 from sctg.core.data.corpus import read_documents
 from sctg.core.data.documents import ANY, Document
@@ -17,7 +18,7 @@ from sctg.core.schema.card import write_card
 from sctg.core.schema.counts import LabelCounts
 from sctg.core.schema.schema import Schema, SchemaData
 from sctg.core.spec.registry import Registry
-from sctg.core.spec.spec import DEFAULT_MODEL, load_spec
+from sctg.core.spec.spec import load_spec
 from sctg.core.store.storage import digest, new_folder
 from sctg.core.terminal import notice
 from sctg.core.training.job import TrainingJob

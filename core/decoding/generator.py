@@ -2,74 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
 
-from attrs import field, frozen
-from torch import Tensor
+from attrs import frozen
 
-from sctg.core.api.batch import Batch, Row, Sentence
-from sctg.core.api.components import Generator
+from sctg.core.api.batch import Batch, Sentence
 from sctg.core.api.context import Context
-from sctg.core.api.step import Step
+from sctg.core.decoding.controller import Controller
 from sctg.core.decoding.loop import DecodeLoop
-from sctg.core.models.model import LanguageModel
-from sctg.core.models.plain import PlainText
-from sctg.core.store.options import within
 
 
 @frozen(kw_only=True)
-class TokenGenerator(Generator):
-    """Override one of four methods. The decode loop does the batching, caching, sampling and sentence ends."""
-
-    steers: ClassVar[bool] = True
-
-    top_k: int = field(default=200, validator=within(1))
-    """How many of the likeliest tokens are candidates."""
-    min_p: float = field(default=0.003, validator=within(0, 1))
-    """A candidate must be at least this likely beside the likeliest, so that control cannot force nonsense."""
-    sample_from: int = field(default=20, validator=within(1))
-    """How many of the best candidates, once rescored, may be drawn."""
-    temperature: float = field(default=0.8, validator=within(0, 100))
-    repetition_penalty: float = field(default=2.0, validator=within(0, 100))
-    """Taken off the log-probability of an ordinary word, for each time that it would repeat a phrase."""
-    anchor: float = field(default=0.0, validator=within(0, 100))
-    """Added to the log-probability of each long word of the headline that the sentence has not used yet."""
-    max_tokens: int = field(default=96, validator=within(2))
-    """Per sentence. Past half of it, end marks grow likelier."""
-    retries: int = field(default=4, validator=within(0, 100))
-    """How often to start again on a sentence that comes out broken, junk or a repeat."""
-
-    def rescore(self, step: Step, candidates: Tensor, logp: Tensor) -> Tensor:
-        """The score to sample each candidate by. All three are `[rows, top_k]`; `logp` is −inf for a banned token."""
-        return logp
-
-    def next_logits(self, step: Step) -> Tensor:
-        """The distribution that the candidates come from, `[rows, vocabulary]`."""
-        return step.logits
-
-    def prompt(self, row: Row, context: Context) -> list[int]:
-        """The tokens that the next sentence follows: the headline, and the latest sentences that fit.
-
-        Leave `lm.sentence_room` of `lm.context` free.
-        """
-        return PlainText(self.language_model(context)).window(
-            context.spec.model.primed(row.document.headline), row.sentences
-        )
-
-    @property
-    def has_own_prompt(self) -> bool:
-        overridden = ("prompt", "language_model")
-        return any(getattr(type(self), method) is not getattr(TokenGenerator, method) for method in overridden)
-
-    def language_model(self, context: Context) -> LanguageModel:
-        return context.lm
+class TokenGenerator(Controller):
+    """Override one of `Controller`'s methods. The decode loop does batching, caching, sampling and sentence ends."""
 
     def needs(self, context: Context) -> Sequence[Path | str]:
         return context.lm_needs
 
     def generate_sentence(self, batch: Batch) -> list[Sentence]:
-        key = DecodeLoop, id(self)
-        if key not in batch.memory:
-            batch.memory[key] = DecodeLoop(self, batch)
-        loop: DecodeLoop = batch.memory[key]
-        return loop.run(batch)
+        return batch.own(DecodeLoop, lambda: DecodeLoop(self, batch), owner=self).run(batch)

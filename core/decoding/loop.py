@@ -1,52 +1,42 @@
 """The decode loop: batching, sampling and sentence ends, for every token-level generator."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from sctg.core.api.batch import Batch, Row, Sentence
-from sctg.core.api.step import Draft, Passage, Step
+from sctg.core.api.batch import Batch, Draft, Row, Sentence
+from sctg.core.api.components import Discriminator
+from sctg.core.api.layout import Layout
+from sctg.core.api.step import Step, start_row
+from sctg.core.decoding.controller import Controller
 from sctg.core.decoding.rules import TokenRules
+from sctg.core.decoding.sampling import draw, top_tokens
 from sctg.core.errors import PluginError
-from sctg.core.models.plain import PlainText
-from sctg.core.text.flaws import finished, is_flawed
-
-if TYPE_CHECKING:
-    from sctg.core.decoding.generator import TokenGenerator
 
 
 class DecodeLoop:
     """Lives as long as its batch. Each `run` goes on from where the last one stopped."""
 
-    def __init__(self, generator: TokenGenerator, batch: Batch) -> None:
+    def __init__(self, generator: Controller, batch: Batch) -> None:
         # It keeps no hold on the batch that holds it, so that its cache is freed the moment the batch is done.
         self.generator = generator
         self.context = context = batch.context
+        self.layout = Layout.of(context)
         self.lm = lm = generator.language_model(context)
-        is_read = generator.steers or (batch.scored and not generator.has_own_prompt)
-        layers = context.spec.discriminator.layers(context) if is_read else ()
-        if layers and generator.has_own_prompt:
-            raise PluginError(f"{generator.use!r} has its own prompt or model, so it must set `steers = False`")
-        self.state = context.decode_state(lm, batch.capacity, layers)
-        self.rules = context.cached(("rules", lm.identity, context.device), lambda: TokenRules(lm))
+        may_share = generator.steers and not generator.overrides("prompt", "language_model")
+        layers = Discriminator.of(context).layers(context) if may_share else ()
+        self.state = context.decode_state(lm, batch.capacity + batch.lasting, layers)
+        junk = context.schema.junk
+        self.rules = context.cached(("rules", lm.identity, context.device, junk.key), lambda: TokenRules(lm, junk))
         self.limit = min(generator.max_tokens, lm.sentence_room)
         self._drafts: dict[Row, Draft] = {}
-        self._passages: dict[Row, list[Passage]] = {}
 
     @torch.no_grad()
     def run(self, batch: Batch) -> list[Sentence]:
         """Step all rows together until a sentence ends."""
-        self._drafts = {row: draft for row, draft in self._drafts.items() if not row.done}
-        self._passages = {row: read for row, read in self._passages.items() if not row.done}
-        self.state.keep(self._drafts)
-        for row in batch.rows:
-            if row not in self._drafts or self._drafts[row].position != row.position:
-                self._drafts[row] = self._begin(row)
-        rows = self.state.arrange(batch.rows)
+        self._admit(batch)
+        rows = list(batch.rows)
         while True:
             drafts = [self._drafts[row] for row in rows]
             logits = self.state.sync({draft.row: draft.prompt + draft.tokens for draft in drafts})
@@ -55,76 +45,63 @@ class DecodeLoop:
             ]
             if not stops:
                 self._choose(Step(batch, self.state, drafts, logits))
+                for draft in drafts if batch.watch else ():
+                    batch.watch(draft.row, self.lm.decode(draft.tokens).strip().rstrip("\ufffd"))  # type: ignore[misc]
             elif sentences := [sentence for draft, stop in stops if (sentence := self._finish(draft, stop))]:
                 return sentences
 
+    def _admit(self, batch: Batch) -> None:
+        """Start a draft for each row that lacks one, and free the cache of the rows that need it no more."""
+        donors = [row for row in self._drafts if row.done][: int(batch.lasting)]  # new rows may begin as it did
+        self._drafts = {row: draft for row, draft in self._drafts.items() if not row.done}
+        self.state.keep({*self._drafts, *donors})
+        for row in batch.rows:
+            draft = self._drafts.get(row)
+            if draft is None or draft.is_finished or draft.position != row.position:
+                self._drafts[row] = self._begin(row)
+        moved_on = {row.root for row in batch.rows}
+        self._drafts = {
+            row: draft
+            for row, draft in self._drafts.items()
+            if draft.position == row.position or row.root not in moved_on
+        }
+        self.state.keep({*self._drafts, *donors})
+
     def _begin(self, row: Row) -> Draft:
-        prompt = list(self.generator.prompt(row, self.context))
-        if not 0 < len(prompt) <= self.lm.context - self.limit:
-            raise PluginError(
-                f"{self.generator.use!r} gave a prompt of {len(prompt)} tokens; 1 to {self.lm.context - self.limit} fit"
-            )
-        kin = [other for other in self._drafts if other.root is row.root]
-        self._borrow(row, kin, prompt)
-        passages = self._read(row) if self.state.layers else []
-        if self.state.tokens(row) != prompt:
-            self.state.hold(row, prompt[:-1])
-        return Draft(row, row.position, prompt, passages, row.stream())
-
-    def _borrow(self, row: Row, kin: list[Row], tokens: list[int]) -> None:
-        """Forks of one document take the cache from whichever of them has read the most of these tokens."""
-        best = max([row, *kin], key=lambda other: self.state.shared(other, tokens))
-        if best is not row:
-            self.state.fork(best, row)
-
-    def _read(self, row: Row) -> list[Passage]:
-        """Hidden states for the finished sentences, each in its own window. Only an edit makes this run the model."""
-        passages = self._passages.setdefault(row.root, [])
-        headline = self.context.spec.model.primed(row.document.headline)
-        for index in range(len(passages) - 1, row.position):
-            if index < 0:
-                tokens = PlainText(self.lm).headline_tokens(headline)
-                count = len(tokens) - 1
-            else:
-                tokens, lengths = list(PlainText(self.lm).passes(headline, row.sentences[: index + 1]))[-1]
-                count = lengths[-1]
-            if self.state.shared(row, tokens) < max(1, len(tokens) - 1):
-                self.state.hold(row, tokens[: max(1, len(tokens) - 1)])
-            passages.append(self._passage(row, tokens, count))
-        return list(passages)
-
-    def _passage(self, row: Row, tokens: list[int], count: int) -> Passage:
-        start = len(tokens) - count
-        return Passage(tokens[start:], self.state.hidden(row)[start - 1 : len(tokens) - 1].clone())
+        prompt, room = list(self.generator.prompt(row, self.context)), self.lm.context - self.limit
+        if not 0 < len(prompt) <= room:
+            author = self.generator if self.generator.overrides("prompt") else self.layout
+            raise PluginError(f"{author.use!r} gave a prompt of {len(prompt)} tokens; 1 to {room} fit")
+        start_row(self.state, row, prompt)
+        return Draft(row, row.position, prompt, row.stream())
 
     def _stop(self, draft: Draft, logits: Tensor) -> str | None:
+        if draft.tokens and self.rules.breaks(draft.tokens[-1]):
+            return "end"
         if self.rules.may_end(draft) and self.rules.ends(draft, logits):
             return "end"
         return "length" if len(draft.tokens) >= self.limit else None
 
     def _finish(self, draft: Draft, stop: str) -> Sentence | None:
         """The sentence, or nothing if it is flawed and has been started again."""
-        text = finished(self.lm.decode(draft.tokens))
-        if stop != "end" or is_flawed(text, draft.row.sentences):
-            if draft.attempt < self.generator.retries:
-                self._retry(draft)
-                return None
-            stop = "flawed" if stop == "end" else stop
-        own = [self._passage(draft.row, draft.prompt + draft.tokens, len(draft.tokens))] if draft.passages else []
-        draft.position = -1  # asked again for this row, the loop starts afresh
-        return Sentence(draft.row, text, stop, draft.logp / len(draft.tokens), draft.passages + own)
+        count = len(draft.tokens)
+        sentence = Sentence(draft.row, self.rules.text(draft), stop, draft.logp / count, count, draft=draft)
+        sentence = self.layout.checked(sentence, self.context)
+        if sentence.stop != "end" and draft.attempt < self.generator.retries:
+            self._retry(draft)
+            return None
+        draft.is_finished = True
+        return sentence
 
     def _retry(self, draft: Draft) -> None:
-        self._drafts[draft.row] = Draft(
-            draft.row, draft.position, draft.prompt, draft.passages, draft.stream, draft.attempt + 1
-        )
+        self._drafts[draft.row] = Draft(draft.row, draft.position, draft.prompt, draft.stream, draft.attempt + 1)
 
     def _choose(self, step: Step) -> None:
         """Add one token to each draft."""
         generator, drafts = self.generator, step.drafts
         version = step.logits._version
         logits = self._checked(generator.next_logits(step), step.logits, "next_logits")
-        logits = self.rules.apply(logits, drafts, generator, self.limit)
+        logits = self.rules.apply(logits, drafts, generator, self.layout, self.limit)
         best, candidates = top_tokens(logits, min(generator.top_k, logits.shape[1]))
         banned = best < best[:, :1] + (math.log(generator.min_p) if generator.min_p else -1e30)
         logp = best.log_softmax(-1).masked_fill_(banned, -torch.inf)
@@ -134,12 +111,11 @@ class DecodeLoop:
         scores = scores.masked_fill(banned, -torch.inf)
         step.require(scores.amax(-1).isfinite(), generator.use, "NaN, or banned every token,")
         scores, order = scores.topk(min(generator.sample_from, scores.shape[1]))
-        cumulative = ((scores - scores[:, :1]) / max(generator.temperature, 1e-6)).exp().cumsum(-1)
-        draws = cumulative.new_tensor([[draft.stream.random()] for draft in drafts]) * cumulative[:, -1:]
-        chosen = order.gather(1, torch.searchsorted(cumulative, draws))
-        tokens, chances = candidates.gather(1, chosen)[:, 0].tolist(), logp.gather(1, chosen)[:, 0].tolist()
-        for draft, token, chance in zip(drafts, tokens, chances, strict=True):
-            if self.rules.breaks(token):  # a line that is no sentence: a byline, a heading
+        finalists = candidates.gather(1, order)
+        tokens = finalists.gather(1, draw(scores, finalists, generator.temperature, [item.stream for item in drafts]))
+        chances = step.logits.gather(1, tokens)[:, 0] - step.logits.logsumexp(-1)
+        for draft, token, chance in zip(drafts, tokens[:, 0].tolist(), chances.tolist(), strict=True):
+            if self.rules.abandons(token) and self.layout.wants_sentences:  # a line that is no sentence: a heading
                 self._retry(draft)
             else:
                 draft.tokens.append(token)
@@ -149,18 +125,3 @@ class DecodeLoop:
         if not isinstance(result, Tensor) or result.shape != like.shape:
             raise PluginError(f"{self.generator.use!r}: {method} must return a tensor of shape {tuple(like.shape)}")
         return result
-
-
-def top_tokens(logits: Tensor, k: int, block: int = 16) -> tuple[Tensor, Tensor]:
-    """`topk`, several times faster: the best k tokens lie in the k groups with the highest maxima."""
-    groups = logits.shape[1] // block
-    if groups < 4 * k:
-        return tuple(logits.topk(k))  # type: ignore[return-value]
-    peaks = logits[:, : groups * block].unflatten(1, (block, groups)).amax(1)
-    members = peaks.topk(k, sorted=False).indices[..., None] + torch.arange(
-        0, groups * block, groups, device=logits.device
-    )
-    rest = torch.arange(groups * block, logits.shape[1], device=logits.device).expand(len(logits), -1)
-    shortlist = torch.cat([members.flatten(1), rest], 1)
-    best, places = logits.gather(1, shortlist).topk(k)
-    return best, shortlist.gather(1, places)

@@ -1,10 +1,10 @@
 from .adapter import attach_adapter as attach_adapter
 from .adapter import merge_adapter as merge_adapter
 from .adapter import save_adapter as save_adapter
+from .chat import Message as Message
 from .loading import load_model as load_model
 from .loading import load_tokenizer as load_tokenizer
 from .model import LanguageModel as LanguageModel
-from .plain import PlainText as PlainText
 from .precision import at_precision as at_precision
 from .precision import is_faithful as is_faithful
 from .quicken import quickened as quickened

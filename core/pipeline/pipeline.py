@@ -1,29 +1,36 @@
 """The Python interface: everything that `sctg generate`, `label` and `evaluate` do."""
 
-from collections import defaultdict
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
-from sctg.core.api.batch import Row
+from sctg.core.api.batch import Written
 from sctg.core.api.blame import blaming
 from sctg.core.api.components import Component, Metric
 from sctg.core.api.context import Context
+from sctg.core.api.hooks import hooks_of
 from sctg.core.data.corpus import read_documents
-from sctg.core.data.documents import Document
-from sctg.core.errors import InputError
-from sctg.core.pipeline.evaluation import STANDARD_METRICS, figure, measure
-from sctg.core.pipeline.prompts import prepare
+from sctg.core.data.documents import ANY, Document
+from sctg.core.errors import InputError, ServerError
+from sctg.core.pipeline.evaluation import STANDARD_METRICS, figure, measure, notes_on
+from sctg.core.pipeline.manuscript import Manuscript, Slot
+from sctg.core.pipeline.prompts import prepare, set_aside
 from sctg.core.pipeline.provenance import provenance
-from sctg.core.pipeline.writing import Written, write
+from sctg.core.pipeline.writing import Writer
+from sctg.core.spec.converter import plugin_converter
 from sctg.core.spec.registry import Registry
-from sctg.core.spec.spec import load_spec, plugin_converter
+from sctg.core.spec.spec import load_spec
 from sctg.core.store.options import build
 from sctg.core.store.storage import digest
 from sctg.core.terminal import progress
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 BATCH_SIZE = 16
 
@@ -58,13 +65,15 @@ class Pipeline:
         """`spec` is a mapping or a JSON file. Pipelines that are given the same `models` dict share their weights."""
         self.registry = registry or Registry()
         self.spec, self.schema = load_spec(spec or {}, self.registry, schema=schema, base=base, where=where)
-        self.context = Context(self.spec, self.schema, {} if models is None else models)
+        self.spec_file = Path(spec).resolve() if isinstance(spec, Path | str) else None
+        plugins = [self.spec.layout, self.spec.generator, self.spec.discriminator, self.spec.editor]
+        hooks = hooks_of([*filter(None, plugins), *self.spec.observers])
+        self.context = Context(self.spec, self.schema, {} if models is None else models, hooks)
 
     @property
     def writers(self) -> list[Component]:
         """The plugins that take part in writing."""
-        spec = self.spec
-        return [spec.generator, *[spec.discriminator] * spec.generator.steers, *filter(None, [spec.editor])]
+        return self.spec.writers
 
     @cached_property
     def metrics(self) -> tuple[Metric, ...]:
@@ -74,7 +83,6 @@ class Pipeline:
 
     def check(self, plugins: Iterable[Component]) -> None:
         """Refuse now, before any model loads, if one of these cannot run."""
-        _ = self.context.hooks
         for plugin in plugins:
             for part in plugin.parts():
                 with blaming(part, ()):
@@ -84,13 +92,16 @@ class Pipeline:
     def filled_spec(self) -> dict[str, Any]:
         """The spec with every default filled in, precision included. It pins this pipeline."""
         self.check(self.writers)
-        return evolve(self.spec, model=evolve(self.spec.model, precision=self.context.precision)).to_json()  # type: ignore[arg-type]
+        model: Any = self.spec.model
+        return evolve(
+            self.spec, model=model if model.server else evolve(model, precision=self.context.precision)
+        ).to_json()
 
     @cached_property
     def fingerprint(self) -> str:
         """Names all that the written text depends on, apart from the prompts and the seed."""
-        spec = {key: value for key, value in self.filled_spec.items() if key not in ("metrics", "schema")}
-        return digest(spec, provenance(self.writers, self.context))
+        spec = {key: value for key, value in self.filled_spec.items() if key not in ("metrics", "observers", "schema")}
+        return digest(spec, self.schema.genre, self.schema.junk.key, provenance(self.writers, self.context))
 
     def prompts(
         self, documents: Iterable[Document], seed: int = 0, fill: bool = False, max_sentences: int | None = None
@@ -103,7 +114,7 @@ class Pipeline:
         """Each sentence as soon as it is finished, with its `label` and `text`."""
         (prompt,) = self.prompts([Document(headline, plan)], seed)
         self.check(self.writers)
-        return write([Row(prompt, seed)], self.context, fill=False)
+        return (written for _, _, written in Writer(self.context).write([self.manuscript(prompt, seed)]))
 
     def generate(self, headline: str = "", plan: Sequence[str] | str = (), seed: int = 0) -> Document:
         """One document. With no plan, a likely one is sampled from the schema."""
@@ -124,42 +135,56 @@ class Pipeline:
             for document in self.score(self.write(batch, seed, fill), self.spec.metrics)
         ]
 
+    def manuscript(self, prompt: Document, seed: int = 0, fill: bool = False) -> Manuscript:
+        """A document in progress, from one of `prompts()`. With `fill`, its given sentences stay."""
+        manuscript = Manuscript.of(prompt, seed, keep_text=fill)
+        if self.spec.generator.copies_text:  # it has nothing to copy into a gap
+            for index in (index for index, text in enumerate(prompt.sentences) if text is None):
+                manuscript.slots[index] = Slot(prompt.labels[index], stop="gap")
+        return manuscript
+
     def write(self, prompts: Sequence[Document], seed: int, fill: bool = False) -> list[Document]:
         """One batch, from `prompts()`."""
-        rows, spec = [Row(prompt, seed) for prompt in prompts], self.filled_spec
-        written: dict[Row, list[Written]] = defaultdict(list)
-        for sentence in write(rows, self.context, fill):
-            written[sentence.row].append(sentence)
-        documents = []
-        for row in rows:
-            stops = [item.stop for item in written[row]]
-            edits = [
-                {"index": item.index, "before": item.before, "after": item.text} for item in written[row] if item.before
-            ]
-            generated = bool(edits or set(stops) - {"given"} or row.document.extra.get("machine_generated"))
-            document = evolve(row.document, sentences=row.sentences)
-            documents.append(
-                document.adding(machine_generated=generated, stops=stops, edits=edits, seed=seed, spec=spec)
-            )
-        return documents
+        spec = self.filled_spec
+        manuscripts = [self.manuscript(prompt, seed, fill) for prompt in prompts]
+        try:
+            for _ in Writer(self.context).write(manuscripts):
+                pass
+        except ServerError as error:
+            error.finished = [item.document().adding(spec=spec) for item in manuscripts if not item.unwritten]
+            raise
+        return [item.document().adding(spec=spec) for item in manuscripts]
+
+    def label_scores(self, documents: Sequence[Document]) -> list[Tensor]:
+        """log p(label) from the text alone, `[sentences, labels]` per document. Gaps have no row."""
+        discriminator = self.spec.discriminator
+        with blaming(discriminator, documents):
+            texts = [Document(document.headline, sentences=document.texts) for document in documents]
+            return discriminator.document_scores(texts, self.context)
 
     def label(self, documents: Iterable[Document]) -> list[Document]:
-        """The documents with labels predicted from their text alone. Labels that they had become `original_labels`."""
-        listed, discriminator = list(documents), self.spec.discriminator
+        """The documents with labels predicted from their text alone, and each one's probability in `confidences`.
+
+        Labels that they had become `original_labels`. A gap keeps its label.
+        """
+        listed, labelled = list(documents), []
         for document in listed:
             document.require_text()
-        self.check([discriminator])
-        labelled = []
+        self.check([self.spec.discriminator])
         for batch in _counted(listed, "labelling"):
-            with blaming(discriminator, batch):
-                found = discriminator.label_scores([evolve(document, labels=()) for document in batch], self.context)
-                for document, scores in zip(batch, found, strict=True):
-                    if document.labels and "original_labels" not in document.extra:
-                        document = document.adding(original_labels=list(document.labels))
-                    labelled.append(
-                        evolve(document, labels=[self.schema.labels[code] for code in scores.argmax(-1).tolist()])
-                    )
+            for document, scores in zip(batch, self.label_scores(batch), strict=True):
+                labelled.append(self._labelled(document, scores))
         return labelled
+
+    def _labelled(self, document: Document, scores: Tensor) -> Document:
+        if document.labels and "original_labels" not in document.extra:
+            document = document.adding(original_labels=list(document.labels))
+        labels = list(document.labels or [ANY] * len(document.sentences))
+        confidences: list[float | None] = [None] * len(labels)
+        written = [index for index, text in enumerate(document.sentences) if text is not None]
+        for index, row in zip(written, scores.exp(), strict=True):
+            labels[index], confidences[index] = self.schema.labels[int(row.argmax())], round(float(row.max()), 3)
+        return evolve(document, labels=labels).adding(confidences=confidences)
 
     def plan_from(self, path: Path | str) -> tuple[str, ...]:
         """The structure of the one document in a file: its own labels, or else predicted ones."""
@@ -173,18 +198,21 @@ class Pipeline:
 
     def evaluate(self, documents: Iterable[Document]) -> list[Document]:
         """The documents with a `metrics` field, per sentence and per document."""
-        listed = [self.schema.spell(document) for document in documents]
+        listed = [set_aside(self.schema.spell(document), ["metrics"]) for document in documents]
         for document in listed:
-            document.require_text()
+            if "missing" not in document.extra:  # an outside system may have written nothing
+                document.require_text()
         self.check(self.metrics)
         return [document for batch in _counted(listed, "measuring") for document in self.score(batch, self.metrics)]
 
     def score(self, batch: Sequence[Document], metrics: Sequence[Metric]) -> list[Document]:
         found = {metric.use: measure(metric, batch, self.context) for metric in metrics}
-        return [
-            document.adding(metrics={name: entries[index] for name, entries in found.items()}) if found else document
-            for index, document in enumerate(batch)
-        ]
+        scored = []
+        for index, document in enumerate(batch if found else ()):
+            if (notes := notes_on(document)) and notes != document.extra.get("notes"):
+                document = set_aside(document, ["notes"]).adding(notes=notes)
+            scored.append(document.adding(metrics={name: entries[index] for name, entries in found.items()}))
+        return scored or list(batch)
 
     @property
     def notes(self) -> list[str]:

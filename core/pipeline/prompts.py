@@ -11,8 +11,29 @@ from sctg.core.schema.schema import Schema
 from sctg.core.store.storage import digest
 
 _SAMPLED_SENTENCES = 8
-WRITTEN_FIELDS = ("machine_generated", "spec", "seed", "stops", "edits", "metrics")
+WRITTEN_FIELDS = ("spec", "seed", "stops", "edits", "flaws", "metrics")
 """What sctg adds to a record. When the record is used as a prompt, these no longer describe it."""
+
+
+def set_aside(document: Document, names: Iterable[str]) -> Document:
+    """The document without these fields. Where one is the user's own, it stays, as `original_NAME`."""
+    extra = dict(document.extra)
+    ours = set(WRITTEN_FIELDS) if isinstance(extra.get("spec"), dict) and "stops" in extra else set()
+    if _are_measures(extra.get("metrics")):
+        ours |= {"metrics"}
+    for name in [name for name in names if name in extra]:
+        value, kept_as = extra.pop(name), f"original_{name}"
+        if name not in ours:
+            while kept_as in extra:
+                kept_as = f"original_{kept_as}"
+            extra[kept_as] = value
+    return evolve(document, extra=extra)
+
+
+def _are_measures(metrics: object) -> bool:
+    return isinstance(metrics, dict) and all(
+        isinstance(entry, dict) and "totals" in entry for entry in metrics.values()
+    )
 
 
 def prepare(
@@ -42,11 +63,9 @@ def prepare(
             if label not in (ANY, *schema.steerable) and not is_given:
                 choices = ", ".join(schema.steerable)
                 raise InputError(f"{document.place}: label {index + 1}: {label!r} is not steerable. Choices: {choices}")
-        extra = {key: value for key, value in document.extra.items() if key not in WRITTEN_FIELDS}
-        if fill and document.extra.get("machine_generated"):
-            extra["machine_generated"] = True
+        document = set_aside(document, WRITTEN_FIELDS)
         sentences = document.sentences[:max_sentences] if fill or keep_text else ()
-        prompts.append(evolve(document, labels=document.labels[:max_sentences], sentences=sentences, extra=extra))
+        prompts.append(evolve(document, labels=document.labels[:max_sentences], sentences=sentences))
     return prompts
 
 

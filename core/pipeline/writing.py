@@ -1,68 +1,78 @@
-"""The pipeline loop: generate a sentence, edit it, move to the next label."""
+"""The pipeline loop: generate a sentence, check it, edit it, move to the next label."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from attrs import frozen
+from attrs import define
 
-from sctg.core.api.batch import Batch, Row, Sentence
+from sctg.core.api.batch import Batch, Row, Sentence, Written
 from sctg.core.api.blame import blaming
 from sctg.core.api.context import Context
+from sctg.core.api.generating import next_sentences
 from sctg.core.errors import PluginError
+from sctg.core.pipeline.manuscript import Manuscript
 from sctg.core.text.clean import tidy
 
 
-@frozen
-class Written:
-    """A sentence as it went into its document."""
+@define
+class Writer:
+    """Writes manuscripts' unwritten slots. One thread may use it at a time."""
 
-    row: Row
-    index: int
-    text: str
-    stop: str
-    before: str | None = None
-    """The generator's text, if the editor changed it."""
+    context: Context
+    capacity: int | None = None
+    """If given, the most manuscripts in one `write`. The models' caches then last from one `write` to the next."""
+    _batch: Batch | None = None
 
-    @property
-    def label(self) -> str:
-        return self.row.plan[self.index]
+    def write(
+        self, manuscripts: Sequence[Manuscript], watch: Callable[[Row, str], None] | None = None
+    ) -> Iterator[tuple[Manuscript, int, Written]]:
+        """Yield each sentence, the given ones too, with its manuscript and slot, as it goes in.
+
+        `watch` gets the unfinished text after each token, and may raise `Stopped`.
+        """
+        homes = {row: (manuscript, places) for manuscript in manuscripts for row, places in [manuscript.row()]}
+        batch = self._batch or Batch(self.context, [], self.capacity or len(homes), lasting=self.capacity is not None)
+        batch.watch, self._batch = watch, None  # if the writing breaks off, its half-done rows go with the batch
+        for row, (manuscript, _) in homes.items():
+            if row.done:
+                self._observe("document_done", row, document=manuscript.document())
+        for written in _write(list(homes), batch):
+            manuscript, places = homes[written.row]
+            manuscript.accept(places[written.index], written)
+            self._observe("sentence_written", written.row, written=written)
+            if written.row.done:
+                self._observe("document_done", written.row, document=manuscript.document())
+            yield manuscript, places[written.index], written
+        self._batch = batch if batch.lasting else None
+
+    def _observe(self, hook: str, row: Row, **arguments: object) -> None:
+        try:
+            getattr(self.context.hooks, hook)(context=self.context, **arguments)
+        except Exception as error:
+            raise PluginError(f"an observer's {hook} failed on {row.document.place}: {error!r}") from error
 
 
-def write(rows: Sequence[Row], context: Context, fill: bool) -> Iterator[Written]:
-    """Write every row to the end of its plan, yielding sentences as they are finished."""
-    batch = Batch(context, list(rows))
+def _write(rows: list[Row], batch: Batch) -> Iterator[Written]:
+    spec = batch.context.spec
     while True:
-        for row in batch.rows if fill else ():
-            given = row.document.sentences
-            while given and not row.done and (text := given[row.position]) is not None:
+        for row in rows:
+            while not row.done and (text := row.given[row.position]) is not None:
                 row.sentences.append(text)
                 yield Written(row, row.position - 1, text, "given")
-        batch.rows = [row for row in batch.rows if not row.done]
-        if not batch.rows:
+        if not (rows := [row for row in rows if not row.done]):
             return
-        sentences = _generated(batch)
-        for sentence, text in zip(sentences, _edited(sentences, context), strict=True):
+        # An editor is far quicker on a whole batch, so for one, each row waits until all have a sentence.
+        wanted = min(len(rows), spec.generator.rows_at_once) if spec.editor else 1
+        sentences: dict[Row, Sentence] = {}
+        while len(sentences) < wanted:
+            batch.rows = [row for row in rows if row not in sentences]
+            found = next_sentences(spec.generator, batch, lambda: batch.context.hooks.generate_sentence(batch=batch))
+            sentences |= {sentence.row: sentence for sentence in found}
+        for sentence, text in zip(sentences.values(), _edited(list(sentences.values()), batch.context), strict=True):
             row, before = sentence.row, tidy(sentence.text)
             row.sentences.append(text)
-            yield Written(row, row.position - 1, text, sentence.stop, None if text == before else before)
-
-
-def _generated(batch: Batch) -> list[Sentence]:
-    generator = batch.context.spec.generator
-    waiting = {row: list(row.sentences) for row in batch.rows}
-    with blaming(generator, (row.document for row in waiting)):
-        sentences: list[Sentence] = batch.context.hooks.generate_sentence(batch=batch)
-    if not (isinstance(sentences, list) and sentences and all(isinstance(item, Sentence) for item in sentences)):
-        raise PluginError(f"{generator.use!r}: generate_sentence must return a list of at least one Sentence")
-    if batch.rows != list(waiting) or any(row.sentences != before for row, before in waiting.items()):
-        raise PluginError(f"{generator.use!r} changed the batch's rows or their sentences")
-    for sentence in sentences:
-        if waiting.pop(sentence.row, None) is None:
-            raise PluginError(
-                f"{generator.use!r} returned two sentences for one label of {sentence.row.document.place}"
-            )
-        if not (isinstance(sentence.text, str) and sentence.text.strip()):
-            raise PluginError(f"{generator.use!r} returned an empty sentence for {sentence.row.document.place}")
-    return sentences
+            batch.context.usage["kept tokens"] += sentence.tokens
+            edited = None if text == before else before
+            yield Written(row, row.position - 1, text, sentence.stop, edited, sentence.flaws or ())
 
 
 def _edited(sentences: list[Sentence], context: Context) -> list[str]:

@@ -36,6 +36,13 @@ class LabelCounts:
         median = sorted(map(len, plans))[len(plans) // 2]
         return cls(tuple(starts), tuple(map(tuple, transitions)), tuple(map(tuple, positions)), median)
 
+    @classmethod
+    def in_order(cls, order: Sequence[int], labels: int) -> "LabelCounts":
+        """Counts for a schema with no corpus: documents follow this order, and now and then dwell on a label."""
+        order = list(order)
+        dwelling = [order[: index + 1] + order[index:] for index in range(len(order))]
+        return cls.count([order] * (len(order) + 1) + dwelling, labels)
+
     def log_transition(self, previous: int, label: int) -> float:
         """log p(label | previous), with add-one smoothing."""
         row = self.transitions[previous]

@@ -1,13 +1,13 @@
 """A schema: a folder with labels, label counts, a recommended pipeline and small weights."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from attrs import asdict, evolve, field, frozen
+from attrs import Factory, asdict, evolve, field, frozen
 
 from sctg.core.data.documents import ANY, Document
 from sctg.core.data.tables import name_key
@@ -17,6 +17,7 @@ from sctg.core.store.files import read_json
 from sctg.core.store.hub import model_key
 from sctg.core.store.options import build
 from sctg.core.store.storage import FORMAT, check_format, inside, write_json
+from sctg.core.text.flaws import Junk
 
 DEFAULT_SCHEMA = "van-dijk"
 SCHEMA_FILE = "schema.json"
@@ -28,11 +29,22 @@ class Label:
     description: str = ""
     aliases: tuple[str, ...] = ()
     steerable: bool = True
+    instruction: str = ""
+    """What the `instruct` layout asks for, as an order. By default it gives the name and the description."""
+    examples: tuple[str, ...] = ()
+    """Sentences that play this role."""
 
     @name.validator
     def _check(self, attribute: Any, name: str) -> None:
         if name_key(name) in ("", ANY) or set(name) & set(",;|\n"):
             raise ValueError(f"the label {name!r} cannot stand in a plan: it is empty, is '*' or holds one of , ; |")
+
+
+def _counts_from_order(labels: tuple[Label, ...]) -> LabelCounts:
+    order = [index for index, label in enumerate(labels) if label.steerable]
+    if not order:
+        raise ValueError("a schema needs a steerable label")
+    return LabelCounts.in_order(order, len(labels))
 
 
 @frozen
@@ -41,13 +53,22 @@ class SchemaData:
 
     name: str
     labels: tuple[Label, ...]
-    counts: LabelCounts
+    counts: LabelCounts = Factory(lambda self: _counts_from_order(self.labels), takes_self=True)
+    """By default, the order of the labels is taken for the usual one."""
     description: str = ""
     credit: str = ""
     pipeline: dict[str, Any] = field(factory=dict)
     """The spec that `{}` stands for."""
     defaults: dict[str, dict[str, Any]] = field(factory=dict)
     """Options by plugin name, as tuned for this schema."""
+    chat_defaults: dict[str, dict[str, Any]] = field(factory=dict)
+    """The same under a chat layout."""
+    genre: str = ""
+    """What a chat model is asked to write, such as `news article`. By default, the schema's name."""
+    banned: str = "|©•►■<>{}^_*#\\@~=[]…"
+    """Characters that no generated sentence holds."""
+    junk: tuple[str, ...] = ("...", "click here", "all rights reserved", "Advertisement", "ADVERTISEMENT")
+    """Phrases that mark a sentence as something other than prose: see `Junk`."""
     format: int = FORMAT
 
     def __attrs_post_init__(self) -> None:
@@ -57,20 +78,22 @@ class SchemaData:
         rows = [self.counts.starts, *self.counts.transitions, *self.counts.positions]
         if [len(row) for row in rows] != [len(self.labels)] * (1 + len(self.labels) + POSITION_BINS):
             raise ValueError("the counts do not fit the labels. Changing the labels takes a new schema")
-        for text in _strings([self.pipeline, self.defaults]):
-            if PureWindowsPath(text).anchor or ".." in PureWindowsPath(text).parts:
+        model = self.pipeline.get("model")
+        if isinstance(model, dict) and model.get("server") is not None:
+            raise ValueError("a schema cannot choose a server. Name it in your own spec")
+        without_primer = {**model, "primer": None} if isinstance(model, dict) else model
+        for text in strings_in([{**self.pipeline, "model": without_primer}, self.defaults, self.chat_defaults]):
+            if PureWindowsPath(text).anchor or ".." in PureWindowsPath(text).parts or text.startswith("~"):
                 raise ValueError(f"{text!r} points outside the schema folder")
 
 
-def _strings(data: Any) -> Iterator[str]:
-    """Every string that could be taken for a path."""
+def strings_in(data: Any) -> Iterator[str]:
+    """Every string among the values of JSON data."""
     if isinstance(data, str):
         yield data
-    elif isinstance(data, dict):
-        yield from _strings([child for key, child in data.items() if key != "primer"])
-    elif isinstance(data, list):
-        for child in data:
-            yield from _strings(child)
+    elif isinstance(data, Mapping | list | tuple):
+        for child in data.values() if isinstance(data, Mapping) else data:
+            yield from strings_in(child)
 
 
 def built_in_schemas() -> dict[str, Path]:
@@ -98,7 +121,7 @@ class Schema:
             raise InputError(f"{unknown('schema', str(name), built_in)}, or a folder that holds {SCHEMA_FILE}")
         path = inside(folder, SCHEMA_FILE)
         raw = read_json(path)
-        check_format(raw.get("format"), path)
+        check_format(raw.get("format", FORMAT), path)
         return cls(folder, str(name if name in built_in else folder), build(SchemaData, raw, path))
 
     def save(self) -> None:
@@ -107,6 +130,14 @@ class Schema:
     @property
     def name(self) -> str:
         return self.data.name
+
+    @property
+    def genre(self) -> str:
+        return self.data.genre or self.name.replace("-", " ")
+
+    @cached_property
+    def junk(self) -> Junk:
+        return Junk(self.data.banned, self.data.junk)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -119,6 +150,9 @@ class Schema:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         return {name_key(name): label.name for label in self.data.labels for name in (label.name, *label.aliases)}
+
+    def label(self, name: str) -> Label:
+        return self.data.labels[self.labels.index(name)]
 
     def codes(self, labels: tuple[str, ...] | list[str]) -> list[int]:
         """Each label's index, and −1 for `*`."""

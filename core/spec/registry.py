@@ -9,7 +9,8 @@ from typing import Any
 
 import attrs
 
-from sctg.core.api.components import KINDS, Component, default_name
+from sctg.core.api.components import Component, default_name
+from sctg.core.api.kinds import KINDS
 from sctg.core.errors import InputError, unknown
 from sctg.core.spec.sources import code_of, importing
 from sctg.core.store.files import read_lines

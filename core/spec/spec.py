@@ -2,48 +2,38 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import cattrs
-from attrs import Factory, asdict, evolve, field, fields, frozen
+from attrs import Factory, evolve, field, frozen
 
-from sctg.core.api.components import KINDS, Discriminator, Editor, Generator, Metric
+from sctg.core.api.components import Component, Discriminator, Editor, Generator, Metric, Observer
+from sctg.core.api.layout import ChatLayout, Layout
+from sctg.core.api.settings import ADAPTER_FILE, CHAT_MODEL, DEFAULT_MODEL, ModelSpec
 from sctg.core.api.structure import Structure
 from sctg.core.errors import InputError
-from sctg.core.schema.schema import DEFAULT_SCHEMA, Schema
+from sctg.core.models.chat import has_chat_template
+from sctg.core.schema.schema import DEFAULT_SCHEMA, Schema, strings_in
+from sctg.core.spec.converter import plugin_converter
 from sctg.core.spec.registry import Registry
 from sctg.core.store.files import read_json
-from sctg.core.store.hub import ModelName
-from sctg.core.store.options import build, expect, merge, strict_converter
+from sctg.core.store.options import as_json, build, merge
 
-DEFAULT_MODEL = ModelName("openai-community/gpt2")
-ADAPTER_FILE = "adapter.safetensors"
-Precision = Literal["auto", "fp32", "bf16", "int8"]
-
-
-@frozen
-class ModelSpec:
-    name: ModelName = DEFAULT_MODEL
-    adapter: bool | None = None
-    """Whether to merge in the schema's adapter for this model. By default, if it has one."""
-    precision: Precision = "auto"
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    primer: str = ""
-    """Words that the model reads after the headline, or in place of one, to know what kind of text to write."""
-
-    def primed(self, headline: str) -> str:
-        return " ".join(filter(None, (headline, self.primer)))
+_PLAIN_PIPELINE = {"generator": "dpc", "discriminator": "sequential"}
+_UNTRAINED_PIPELINE = {"model": {"name": CHAT_MODEL}, "layout": "instruct", "generator": "naive"}
+_FILLED_MODEL = {"name", "adapter", "precision", "device"}
 
 
 @frozen
 class Spec:
     generator: Generator
     discriminator: Discriminator
+    layout: Layout
     schema: str = DEFAULT_SCHEMA
     model: ModelSpec = Factory(ModelSpec)
     structure: Structure = Factory(Structure)
     editor: Editor | None = None
     metrics: tuple[Metric, ...] = field(default=())
+    observers: tuple[Observer, ...] = ()
 
     @metrics.validator
     def _check(self, attribute: Any, metrics: tuple[Metric, ...]) -> None:
@@ -51,46 +41,26 @@ class Spec:
         if len(set(names)) < len(names):
             raise ValueError(f"the metric {max(names, key=names.count)!r} is named twice")
 
-    def to_json(self) -> dict[str, Any]:
-        data = asdict(self)
+    @property
+    def writers(self) -> list[Component]:
+        """The plugins that take part in writing."""
+        steering = [self.discriminator] * self.generator.steers
+        return [self.layout, self.generator, *steering, *filter(None, [self.editor])]
+
+    def to_json(self, reveal: bool = False) -> dict[str, Any]:
+        """Plugins' secrets are left out, unless `reveal`."""
+        data = as_json(self, reveal)
         return {"schema": data.pop("schema")} | data
 
 
-def plugin_converter(registry: Registry, schema: Schema, base: Path) -> cattrs.Converter:
-    """A strict converter that also builds plugins by name, and finds model folders from `base`."""
-    converter = strict_converter()
-    kinds = {base_class: kind for kind, base_class in KINDS.items()}
-
-    def plugin(value: Any, base_class: Any) -> Any:
-        if isinstance(value, base_class):
-            return value
-        options = {"use": value} if isinstance(value, str) else expect(value, dict)
-        if "use" not in options:
-            raise ValueError(f'name the {kinds[base_class]} with "use": {", ".join(registry.names(kinds[base_class]))}')
-        try:
-            chosen = registry.load(kinds[base_class], expect(options["use"], str))
-        except InputError as error:
-            raise ValueError(str(error)) from error
-        defaults = merge(_default_parts(chosen), schema.data.defaults.get(options["use"], {}))
-        return converter.structure(merge(defaults, options), chosen)
-
-    def model_name(value: Any, _: Any) -> str:
-        folder = base / Path(expect(value, str)).expanduser()
-        return str(folder.resolve()) if folder.is_dir() else str(value)
-
-    converter.register_structure_hook_func(lambda kind: kind in kinds, plugin)
-    converter.register_structure_hook_func(lambda kind: kind is ModelName, model_name)
-    return converter
+@frozen
+class _Model:
+    model: ModelSpec
 
 
-def _default_parts(plugin: type) -> dict[str, Any]:
-    """The plugins among a plugin's default options, as specs, so that the schema's defaults reach them too."""
-    made = {
-        option.name: option.default.factory()
-        for option in fields(plugin)
-        if option.type in KINDS.values() and hasattr(option.default, "factory")
-    }
-    return {name: asdict(part, filter=lambda option, value: value != option.default) for name, part in made.items()}
+@frozen
+class _Layout:
+    layout: Layout
 
 
 def load_spec(
@@ -114,18 +84,65 @@ def load_spec(
             loaded = Schema.load(name, base)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
-    recommended = merge({"generator": "dpc", "discriminator": "sequential"}, loaded.data.pipeline)
-    generator = source.get("generator")
-    if generator is not None and (not isinstance(generator, Mapping) or "use" in generator):
-        recommended = {key: value for key, value in recommended.items() if key not in ("generator", "editor")}
+    recommended, own = _recommended(source, loaded), set(strings_in(source))
     data = merge(recommended, {**source, "schema": loaded.reference})
-    spec = build(Spec, data, where, plugin_converter(registry, loaded, base))
+    # The model decides the layout, and the two decide the other plugins' defaults.
+    converter = plugin_converter(registry, loaded, base, own)
+    model = build(_Model, {"model": data.get("model", {})}, where, converter).model
+    try:
+        data["layout"] = _layout(source, recommended, model)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    layout = build(_Layout, {"layout": data["layout"]}, where, converter).layout
+    is_chat, is_served = isinstance(layout, ChatLayout), model.server is not None
+    if is_served and "generator" not in source and data["generator"] == "dpc":
+        data["generator"] = "best-of"  # the same discriminator, where there are no logits to steer
+    spec = build(Spec, data, where, plugin_converter(registry, loaded, base, own, is_chat, is_served))
     is_asked = "awareness" in source.get("structure", {})
     if not is_asked and (spec.discriminator.local_only or spec.generator.prefers_local):
         spec = evolve(spec, structure=evolve(spec.structure, awareness="local"))
     if spec.discriminator.local_only and spec.structure.offsets != (0,):
         raise InputError(f"{where}: structure.awareness must be 'local' with {spec.discriminator.use!r}")
     if spec.model.adapter is None:
-        has_adapter = loaded.file(ADAPTER_FILE, spec.model.name).is_file()
+        has_adapter = not is_served and loaded.file(ADAPTER_FILE, spec.model.name).is_file()
         spec = evolve(spec, model=evolve(spec.model, adapter=has_adapter))
     return spec, loaded
+
+
+def _names(choice: Any) -> bool:
+    """Whether a spec's value chooses a plugin, rather than only setting options of the recommended one."""
+    return choice is not None and (not isinstance(choice, Mapping) or "use" in choice)
+
+
+def _recommended(source: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
+    """What the spec is laid over. A named generator runs alone, on GPT-2 or the model that the schema knows."""
+    is_untrained = not (schema.data.pipeline or schema.file("models").exists())
+    recommended: dict[str, Any] = merge(_PLAIN_PIPELINE, _UNTRAINED_PIPELINE if is_untrained else schema.data.pipeline)
+    if _names(source.get("generator")):
+        recommended = {key: value for key, value in recommended.items() if key not in ("generator", "editor", "layout")}
+        model = recommended.get("model")
+        if isinstance(model, dict) and not schema.file("", str(model.get("name"))).exists():
+            recommended["model"] = model | {"name": DEFAULT_MODEL}
+    return recommended
+
+
+def _layout(source: Mapping[str, Any], recommended: Mapping[str, Any], model: ModelSpec) -> Any:
+    """The spec's own layout, or else the one that its model can take."""
+    own, suggested = source.get("layout"), recommended.get("layout")
+    if _names(own):
+        return merge(suggested, own)
+    # Specs that 0.2.0 filled in have no layout, since there was only `plain`.
+    is_filled_in = {"generator", "structure", "editor", "metrics"} <= set(source) and set(
+        source.get("model", ())
+    ) >= _FILLED_MODEL
+    is_suggested = suggested is not None and model.name == recommended.get("model", {}).get("name", DEFAULT_MODEL)
+    if is_filled_in and not model.server:
+        chosen: Any = "plain"
+    elif is_suggested:
+        chosen = suggested
+    elif model.server or (model.name != DEFAULT_MODEL and has_chat_template(model.name)):
+        chosen = "chat" if _names(source.get("generator")) else suggested or "instruct"
+    else:
+        shared = {key: suggested[key] for key in ["new_names"] if isinstance(suggested, Mapping) and key in suggested}
+        chosen = {"use": "plain", **shared}
+    return chosen if own is None else merge(chosen, own)

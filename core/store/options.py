@@ -16,6 +16,36 @@ _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str:
 _WANTED_CONTAINER = {dict: "an object, {…}", list: "a list, […]"}
 
 
+class Secret:
+    """The type for a plugin's option that holds a key or password. It is never stored, shown or hashed."""
+
+    def __init__(self, value: str = "") -> None:
+        self._value = value
+
+    def reveal(self) -> str:
+        return self._value
+
+    def __repr__(self) -> str:
+        return "Secret(…)"
+
+
+def as_json(options: Any, reveal: bool = False) -> dict[str, Any]:
+    """An attrs instance as plain data, without its secrets unless `reveal`."""
+
+    def plain(_: Any, __: Any, value: Any) -> Any:
+        return (value.reveal() if reveal else "") if isinstance(value, Secret) else value
+
+    return attrs.asdict(
+        options, filter=lambda _, value: reveal or not isinstance(value, Secret), value_serializer=plain
+    )
+
+
+def _secret(value: Any, _: Any) -> Secret:
+    if not isinstance(value, str | Secret):
+        raise ValueError("expected a string")
+    return Secret(value) if isinstance(value, str) else value
+
+
 def within(low: float, high: float = math.inf) -> Callable[[Any, Any, Any], None]:
     """An attrs validator for a number in a closed range."""
 
@@ -62,6 +92,7 @@ def strict_converter() -> cattrs.Converter:
 
     for kind in _WANTED:
         converter.register_structure_hook(kind, expect)
+    converter.register_structure_hook(Secret, _secret)
     converter.register_structure_hook_func(generic(Literal), _literal)
     converter.register_structure_hook_factory(attrs.has, guarded(dict, converter.gen_structure_attrs_fromdict))
     converter.register_structure_hook_factory(generic(dict), guarded(dict, converter.gen_structure_mapping))

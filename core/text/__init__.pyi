@@ -1,5 +1,8 @@
 from .clean import without_outlet as without_outlet
 from .language import is_english as is_english
+from .phrasing import ngrams as ngrams
+from .phrasing import phrases as phrases
+from .phrasing import rough_words as rough_words
 from .sentences import is_whole as is_whole
 from .sentences import openers as openers
 from .sentences import split_sentences as split_sentences

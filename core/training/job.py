@@ -15,8 +15,9 @@ from sctg.core.data.documents import Document
 from sctg.core.errors import InputError
 from sctg.core.schema.card import write_card
 from sctg.core.schema.schema import SCHEMA_FILE, Schema, built_in_schemas
+from sctg.core.spec.converter import plugin_converter
 from sctg.core.spec.registry import Registry
-from sctg.core.spec.spec import load_spec, plugin_converter
+from sctg.core.spec.spec import load_spec
 from sctg.core.store.options import build
 from sctg.core.store.outputs import locked, refuse_replacing
 from sctg.core.store.storage import cache_folder, digest, new_folder, write_text
@@ -57,7 +58,7 @@ class TrainingJob:
         return build(Trainer, options, "trainer", converter)
 
     def with_adapter(self, adapter: bool) -> "TrainingJob":
-        spec = self.context.spec
+        spec: Any = self.context.spec
         return evolve(
             self, context=Context(evolve(spec, model=evolve(spec.model, adapter=adapter)), self.context.schema)
         )

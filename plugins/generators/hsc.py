@@ -1,14 +1,15 @@
 """Hidden-state control (the paper's section 3.2, after PPLM)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any, ClassVar
 
 import torch
 from attrs import field, frozen
 from torch import Tensor
 
-from sctg.core import Context, InputError, Step, TokenGenerator, within
+from sctg.core import Context, Discriminator, InputError, Step, TokenGenerator, within
 
 _FAINT = 0.002
 """A gradient fainter than this says little about the label, and is not scaled up to a full step."""
@@ -16,7 +17,13 @@ _FAINT = 0.002
 
 @frozen
 class HSC(TokenGenerator):
-    """Nudge the cached keys and values down the discriminator's gradient, then sample from what results."""
+    """Nudge the cached keys and values down the discriminator's gradient, then sample from what results.
+
+    The gradient runs through the next token's distribution, and through the hidden states too if the discriminator
+    shares the generator's pass.
+    """
+
+    chat_defaults: ClassVar[Mapping[str, Any]] = {"strength": 20.0}
 
     steps: int = field(default=1, validator=within(0, 1000))
     """Gradient steps per token. The paper takes 40."""
@@ -37,11 +44,11 @@ class HSC(TokenGenerator):
 
     def needs(self, context: Context) -> Sequence[Path | str]:
         discriminator = context.spec.discriminator
-        if not discriminator.layers(context):
+        if type(discriminator).score_codes is Discriminator.score_codes:
             theirs = ", ".join(need for need in discriminator.needs(context) if isinstance(need, str))
             raise InputError(
-                f"'hsc' needs a discriminator that reads the hidden states of {context.spec.model.name}, "
-                f"but {discriminator.use!r} reads the text{f' with {theirs}' if theirs else ''}"
+                f"'hsc' needs a discriminator that scores the tokens of {context.spec.model.name} as they come, "
+                f"but {discriminator.use!r} reads whole sentences{f' with {theirs}' if theirs else ''}"
             )
         return context.lm_needs
 

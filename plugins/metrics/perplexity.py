@@ -3,16 +3,19 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar, Literal
 
 from attrs import frozen
 
 from sctg.core import Context, Document, Measure, Metric, ModelName
-from sctg.core.models import PlainText
+from sctg.plugins.layouts.plain import PlainText
 
 
 @frozen
 class Perplexity(Metric):
     """Perplexity per token of the sentences, given the headline and the text before."""
+
+    better: ClassVar[Literal["lower"]] = "lower"
 
     model: ModelName | None = ModelName("HuggingFaceTB/SmolLM2-135M")
     """By default another family than GPT-2, which flatters its own text. `null` is the pipeline's, as in the paper."""

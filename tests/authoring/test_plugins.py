@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sctg.core import InputError, PluginError, Registry, check_plugin, new_plugin
-from sctg.core.api.components import PLUGIN_KINDS
+from sctg.core.api.kinds import PLUGIN_KINDS
 from sctg.core.spec.registry import Entry
 
 HEADER = "import random, torch\nfrom attrs import frozen\nfrom sctg.core import *\n\n@frozen\n"
@@ -30,7 +30,10 @@ def test_every_built_in_keeps_the_contract(world, kind, name):
         "topicality": {"model": bert},
         "perplexity": {"model": str(world.root / "llama")},
     }
-    assert len(check_plugin(name, kind=kind, options=options.get(name), spec=world.spec)) >= 4
+    spec = world.spec
+    if name in ("chat", "instruct"):
+        spec = spec | {"model": {"name": str(world.root / "chat")}}
+    assert len(check_plugin(name, kind=kind, options=options.get(name), spec=spec)) >= 4
 
 
 @pytest.mark.parametrize(
@@ -38,7 +41,7 @@ def test_every_built_in_keeps_the_contract(world, kind, name):
     [
         (
             "(TokenGenerator):\n def rescore(self, step, candidates, logp): return logp + 9 * torch.rand_like(logp)",
-            "same seed",
+            r"same seed.* In document 'check-0', the runs part at token \d+ of sentence \d",
         ),
         (
             "(TokenGenerator):\n def rescore(self, step, candidates, logp): return logp * (1 if len(logp) == 1 else -1)",
@@ -53,7 +56,7 @@ def test_every_built_in_keeps_the_contract(world, kind, name):
             "(Generator):\n def generate_sentence(self, batch): return [Sentence(batch.rows[0], 'A.')] * 2",
             "two sentences for one label",
         ),
-        ("(Generator):\n def generate_sentence(self, batch): return []", "at least one"),
+        ("(Generator):\n def generate_sentence(self, batch): return []", "finished no sentence"),
         (
             "(Discriminator):\n def label_scores(self, documents, context): return [torch.full([len(d.texts), 4], torch.nan) for d in documents]",
             "not finite",

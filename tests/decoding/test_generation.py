@@ -7,10 +7,10 @@ import toy
 from attrs import evolve, frozen
 
 from sctg.core import Batch, DecodeState, Document, Editor, InputError, PluginError, Row, Sentence, TokenGenerator
-from sctg.core.api.step import Draft
+from sctg.core.api.batch import Draft
 from sctg.core.decoding.rules import TokenRules
-from sctg.core.models import PlainText
-from sctg.plugins.generators.prompt.generator import template
+from sctg.plugins.layouts.labelled import template
+from sctg.plugins.layouts.plain import PlainText
 
 PROMPTS = [
     Document(item.headline, toy.PLAN[: 2 + number], id=item.id) for number, item in enumerate(toy.corpus(4, seed=3))
@@ -49,19 +49,19 @@ def test_control_follows_the_plan_better_than_none(make, generator):
 
 
 def test_a_primer_is_read_after_the_headline_and_stays_out_of_the_document(make):
-    primed = make(generator="dpc", model={"primer": "weighs plan"}).generate_all(
+    primed = make(generator="naive", model={"primer": "weighs plan"}).generate_all(
         [Document("Oslo bank", toy.PLAN, id=1)]
     )
-    plain = make(generator="dpc").generate_all([Document("Oslo bank weighs plan", toy.PLAN, id=1)])
+    plain = make(generator="naive").generate_all([Document("Oslo bank weighs plan", toy.PLAN, id=1)])
     assert (primed[0].headline, primed[0].sentences) == ("Oslo bank", plain[0].sentences)
 
 
 def test_the_anchor_favours_unused_headline_words_but_not_the_outlets_name(make):
     pipeline = make(generator={"use": "naive", "anchor": 3})
-    lm, row = pipeline.context.lm, Row(Document("Oslo council weighs bridge - Cairo", toy.PLAN), 0)
-    rules, blank = TokenRules(lm), torch.zeros(1, len(lm.embeddings), device=lm.device)
-    draft = Draft(row, 1, [], [], row.stream(), tokens=lm.encode(" The council"))
-    logits = rules.apply(blank, [draft], pipeline.spec.generator, 96)[0]
+    lm, row = pipeline.context.lm, Row(Document("Oslo council weighs bridge | Cairo", toy.PLAN), 0)
+    rules, blank = TokenRules(lm, pipeline.schema.junk), torch.zeros(1, len(lm.embeddings), device=lm.device)
+    draft = Draft(row, 1, [0], row.stream(), tokens=lm.encode(" The council"))
+    logits = rules.apply(blank, [draft], pipeline.spec.generator, pipeline.spec.layout, 96)[0]
     assert [logits[lm.encode(f" {word}")[0]] for word in ("bridge", "Cairo", "school")] == [3, 0, 0]
     assert logits[lm.encode(" council")[0]] <= 0
 
@@ -77,7 +77,8 @@ def test_best_of_prefers_a_fresh_sentence_to_a_stale_one(make):
         "The U.S. U.S. court will review it.",  # doubles a word
         "Lima union weighs budget again.",  # copies the headline
     ]
-    fresh, *stale = pipeline.spec.generator.merits(row, [Sentence(row, text) for text in texts], pipeline.context)
+    entries = pipeline.spec.generator.judged(row, [Sentence(row, text) for text in texts], pipeline.context)
+    fresh, *stale = (entry.merit for entry in entries)
     assert fresh > max(stale)
 
 
@@ -151,9 +152,14 @@ def test_the_repetition_penalty_only_lowers_and_spares_names(make):
     row = Row(Document("", ["Past"] * 2), 0, ["The bank closed the plan in Oslo last year."])
 
     def change(written, word):
-        draft = Draft(row, 1, [0], [], row.stream(), tokens=lm.encode(written))
+        draft = Draft(row, 1, [0], row.stream(), tokens=lm.encode(written))
         logits = torch.full([1, len(lm.embeddings)], -5.0, device=lm.device)
-        return float(rules.apply(logits, [draft], pipeline.spec.generator, 32)[0, lm.encode(word)[0]]) + 5
+        return (
+            float(
+                rules.apply(logits, [draft], pipeline.spec.generator, pipeline.spec.layout, 32)[0, lm.encode(word)[0]]
+            )
+            + 5
+        )
 
     assert change(" The union closed the", " plan") == -2
     assert change(" The union opened a plan in", " Oslo") == 0
@@ -181,7 +187,7 @@ def test_the_three_templates_keep_a_headline_from_posing_as_a_field(make):
     lm, plan = make().context.lm, ["Past", "Opinion", "*"]
 
     def text(offsets, headline="H"):
-        return lm.decode(template(lm, headline, plan, ["One."], offsets)[1:])
+        return lm.decode(template(PlainText(lm), headline, plan, ["One."], offsets)[1:])
 
     assert text([0]) == "Headline: H\nLabels: Opinion\nSentences: One."
     assert text(range(-3, 1)) == "Headline: H\nLabels: Past, Opinion\nSentences: One."
@@ -205,7 +211,9 @@ def test_hsc_refuses_another_models_discriminator_before_weights_load(make, worl
     bert = str(world.root / "bert")
     pipeline = make(generator="hsc", discriminator={"use": "classifier", "name": bert})
     pipeline.context.models = {}
-    with pytest.raises(InputError, match=r"hidden states of .*gpt2, but 'classifier' reads the text with .*bert"):
+    with pytest.raises(
+        InputError, match=r"tokens of .*gpt2 as they come, but 'classifier' reads whole sentences with .*bert"
+    ):
         pipeline.generate("A", ["Past"])
     other = make(schema=str(own_schema), generator="hsc", model={"name": str(world.root / "llama")})
     other.context.models = {}
@@ -213,8 +221,9 @@ def test_hsc_refuses_another_models_discriminator_before_weights_load(make, worl
         InputError, match=r"sctg train discriminator --schema \S+own --model \S+llama --no-adapter --train"
     ):
         other.generate("A", ["Past"])
-    next((own_schema / "models").iterdir()).rename(other.spec.discriminator.file(other.context).parent)
-    with pytest.raises(InputError, match=r"was trained on local-\w+, but the generator is .*llama"):
+    llama = str(world.root / "llama")
+    next((own_schema / "models").iterdir()).rename(other.spec.discriminator.file(llama, False, other.context).parent)
+    with pytest.raises(InputError, match=r"was trained on local-\w+, but its reader is .*llama"):
         other.generate("A", ["Past"])
     assert pipeline.context.models == other.context.models == {}
 

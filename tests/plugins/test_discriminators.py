@@ -1,3 +1,4 @@
+import shutil
 from typing import ClassVar
 
 import pytest
@@ -5,7 +6,8 @@ import torch
 import toy
 from attrs import frozen
 
-from sctg.core import Document, InputError, Sentence, TokenGenerator
+from sctg.core import Batch, Discriminator, Document, InputError, Row, Sentence, TokenGenerator, train
+from sctg.plugins.discriminators.sequential.pieces import TokenTable
 
 OFFSETS = range(-3, 4)
 
@@ -63,8 +65,6 @@ def test_no_head_sees_its_own_target_or_any_later_label(make):
 
 
 def test_a_sentence_scores_the_same_from_the_generators_states_as_from_its_text(make):
-    from sctg.core import Batch, Row
-
     pipeline = make()
     row = Row(Document("Oslo bank", ["*", "Past"], id=1), 0, ["The bank closed the plan in Oslo last year."])
     (sentence,) = pipeline.context.hooks.generate_sentence(batch=Batch(pipeline.context, [row]))
@@ -105,3 +105,44 @@ def test_a_classifier_is_local_and_needs_known_classes(make, world):
         make(discriminator=classifier, structure={"awareness": "past"})
     with pytest.raises(InputError, match=r"map them with the option 'labels'.*'Pest'"):
         make(discriminator=classifier | {"labels": {"past": "Pest"}}).generate("A", ["Past"])
+
+
+def test_a_reader_of_its_own_scores_as_the_shared_pass_does(make, world, tmp_path):
+    """A copy of the model under another name gets a separate pass, and a token table."""
+    twin = shutil.copytree(world.root / "gpt2", tmp_path / "twin")
+    reader = {"use": "sequential", "reader": str(world.root / "gpt2")}
+    apart = make(model={"name": str(twin)}, discriminator=reader, structure={"awareness": "full"})
+    shared = make(structure={"awareness": "full"})
+    assert shared.spec.discriminator.layers(shared.context) and not apart.spec.discriminator.layers(apart.context)
+    prompts = [Document("Oslo bank", toy.PLAN * 6, id=1), Document("", toy.PLAN, id=2)]
+    assert [item.texts for item in apart.generate_all(prompts)] == [item.texts for item in shared.generate_all(prompts)]
+
+
+def test_the_token_table_spells_another_tokenizers_tokens(make, make_chat):
+    theirs, ours = make_chat().context.lm, make().context.lm
+    table, tokens = TokenTable(theirs, ours), theirs.encode("The union closed the harbour in Perth.")
+    assert ours.decode([piece for token in tokens for piece in table.pieces(token)]) == theirs.decode(tokens)
+    firsts = table.firsts(torch.tensor([tokens[:1]] * 2), [None, True]).tolist()
+    assert [ours.decode(row) for row in firsts] == ["The", " The"]
+
+
+def test_no_path_to_a_sentences_scores_reads_earlier_labels(make):
+    pipeline = make()
+    discriminator, text = pipeline.spec.discriminator, "The plan could cost the bank more soon."
+    found = [
+        score(discriminator, [Sentence(Row(Document("Oslo", [label, "Past"]), 0, [text]), text)], pipeline.context)
+        for label in ("Past", "Future")
+        for score in (type(discriminator).sentence_scores, Discriminator.sentence_scores)
+    ]
+    for other in found[1:]:
+        torch.testing.assert_close(found[0], other, atol=1e-3, rtol=1e-3)
+
+
+def test_a_discriminator_is_trained_and_read_with_the_primer(make, world, own_schema):
+    model = {"name": str(world.root / "gpt2"), "primer": "harbour news"}
+    options = {"use": "discriminator", "width": 4, "epochs": 1}
+    train(options, own_schema, [world.root / "validation.jsonl"], model=model, overwrite=True)
+    pipeline = make(schema=str(own_schema), model=model)
+    (read,) = pipeline.spec.discriminator.tagger(pipeline.context).reader.read(toy.corpus(1))
+    assert "harbour news" in pipeline.context.lm.decode(read.ids.tolist())
+    assert pipeline.spec.discriminator.layers(pipeline.context)

@@ -10,8 +10,8 @@ import transformers
 from attrs import evolve
 
 from sctg.core import Document, InputError
-from sctg.core.models import PlainText
 from sctg.core.schema.counts import LabelCounts
+from sctg.plugins.layouts.plain import PlainText
 from sctg.plugins.metrics.topicality import Topicality
 
 PAST, OPINION, FUTURE = (

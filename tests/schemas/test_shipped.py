@@ -8,18 +8,18 @@ from pathlib import Path
 import pytest
 
 from sctg.core import read_documents
-from sctg.core.models import PlainText
 from sctg.core.models.precision import KL_LIMIT, divergence
 from sctg.core.schema.schema import built_in_schemas
 from sctg.core.store.weights import load_tensors
 from sctg.core.text import is_whole
+from sctg.plugins.layouts.plain import PlainText
 
 ROOT = Path(__file__).parents[2]
 PROMPTS = read_documents(ROOT / "examples" / "prompts.jsonl")
 
 
 def test_the_readme_command_works_offline_and_prints_no_warnings(real):
-    real().generate("Warm-up", ["Main Event"])
+    real(generator="dpc").generate("Warm-up", ["Main Event"])
     plan = "Main Event, Previous Event, Evaluation, Expectation"
     assert f'generate "Port closes after crane collapse" --plan "{plan}"' in (ROOT / "README.md").read_text()
     command = [sys.executable, "-m", "sctg.cli", "generate", "Port closes after crane collapse", "--plan", plan]
@@ -75,7 +75,7 @@ def test_the_editor_edits_and_records_it(real):
 
 
 def test_the_chosen_precision_is_faithful_on_text_that_it_was_not_chosen_on(real):
-    context = real().context
+    context = real(generator="dpc").context
     tokens = PlainText(context.lm).window("Quarterly notes", [prompt.headline + "." for prompt in PROMPTS])
     assert divergence(context.lm, context.precision, tokens) < KL_LIMIT
 

@@ -7,7 +7,7 @@ import toy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sctg.core import InputError, Pipeline, Registry, Schema
+from sctg.core import Document, InputError, Pipeline, Registry, Schema
 from sctg.core.api.structure import Structure
 from sctg.study.json_schema import spec_schema
 
@@ -62,7 +62,7 @@ JSON = st.recursive(
 
 @given(
     st.dictionaries(
-        st.sampled_from(["schema", "model", "generator", "discriminator", "structure", "editor", "metrics"]),
+        st.sampled_from(["schema", "layout", "model", "generator", "discriminator", "structure", "editor", "metrics"]),
         JSON,
         max_size=2,
     )
@@ -106,6 +106,8 @@ def test_structure_weights():
         ({"format": 2}, "newer than this sctg reads"),
         ({"pipeline": {"model": {"name": "../elsewhere"}}}, "points outside"),
         ({"defaults": {"classifier": {"name": "/etc"}}}, "points outside"),
+        ({"pipeline": {"model": {"name": "~/x"}}}, "points outside"),
+        ({"pipeline": {"model": {"name": "x", "server": "theirs"}}}, "cannot choose a server"),
         ({"labels": [{"name": "A"}]}, "counts do not fit"),
     ],
 )
@@ -141,3 +143,86 @@ def test_model_folders_are_relative_to_the_spec(tmp_path):
     spec = {"model": {"name": "mine", "adapter": False}, "metrics": [{"use": "perplexity", "model": "mine"}]}
     found = Pipeline(toy.save_json(tmp_path / "spec.json", spec)).spec
     assert found.model.name == found.metrics[0].model == str(tmp_path / "mine")
+
+
+@pytest.mark.parametrize(
+    ("spec", "model", "layout", "generator"),
+    [
+        ({}, "SmolLM2-1.7B-Instruct", "instruct", "best-of"),
+        ({"schema": "abstract"}, "SmolLM2-1.7B-Instruct", "instruct", "best-of"),
+        ({"generator": "dpc"}, "gpt2", "plain", "dpc"),
+        ({"model": {"name": "openai-community/gpt2"}}, "gpt2", "plain", "best-of"),
+        ({"model": {"name": "CHAT"}}, "chat", "instruct", "best-of"),
+        ({"model": {"name": "CHAT"}, "generator": "naive"}, "chat", "chat", "naive"),
+        ({"model": {"name": "CHAT"}, "layout": "plain"}, "chat", "plain", "best-of"),
+        ({"model": {"name": "big", "server": "ollama"}}, "big", "instruct", "best-of"),
+    ],
+    ids=str,
+)
+def test_what_a_spec_leaves_out_follows_from_what_it_names(world, spec, model, layout, generator):
+    found = Pipeline(json.loads(json.dumps(spec).replace("CHAT", str(world.root / "chat"))), registry=REGISTRY).spec
+    assert (Path(found.model.name).name, found.layout.use, found.generator.use) == (model, layout, generator)
+
+
+def test_control_is_gentler_under_a_chat_layout(make, make_chat):
+    assert make_chat(generator="dpc").spec.generator.strength < Pipeline({"generator": "dpc"}).spec.generator.strength
+
+
+def test_a_schema_of_a_name_and_labels_writes_by_instruction(tmp_path):
+    toy.save_json(tmp_path / "schema.json", {"name": "joke", "labels": [{"name": "Set-up"}, {"name": "Punch line"}]})
+    pipeline = Pipeline(schema=tmp_path)
+    assert (pipeline.spec.layout.use, pipeline.spec.generator.use) == ("instruct", "naive")
+    assert pipeline.prompts([Document("Cats")])[0].labels[0] == "Set-up"
+
+
+def test_a_schemas_model_is_never_a_folder_of_the_users(own_schema, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "private" / "a" / "b").mkdir(parents=True)
+    data = json.loads((own_schema / "schema.json").read_text())
+
+    def with_model(name):
+        pipeline = {"model": {"name": name}, "layout": "plain"}
+        toy.save_json(own_schema / "schema.json", data | {"pipeline": pipeline})
+        return Pipeline(schema=own_schema).spec.model.name
+
+    assert with_model("private/a") == "private/a"  # a hub name
+    with pytest.raises(InputError, match="only models on the hub"):
+        with_model("private/a/b")
+
+
+SECRET_PLUGIN = """
+from attrs import frozen
+from sctg.core import Generator, Secret, Sentence
+
+@frozen
+class Keyed(Generator):
+    key: Secret
+
+    def generate_sentence(self, batch):
+        return [Sentence(row, f"The key has {len(self.key.reveal())} letters in it.") for row in batch.rows]
+
+@frozen
+class Wrapper(Generator):
+    inner: Generator = "naive"
+
+    def generate_sentence(self, batch):
+        return self.inner.generate_sentence(batch)
+"""
+
+
+def test_a_secret_reaches_its_plugin_and_nothing_else(make, tmp_path):
+    (tmp_path / "keyed.py").write_text(SECRET_PLUGIN)
+    one, other = (
+        make(Registry([tmp_path / "keyed.py"]), generator={"use": "keyed", "key": key}) for key in ("hunter2", "x")
+    )
+    document = one.generate("Oslo", ["Past"])
+    assert document.texts == ["The key has 7 letters in it."]
+    assert "hunter2" not in json.dumps(document.to_record()) + repr(one.spec)
+    assert one.fingerprint == other.fingerprint
+    assert one.spec.to_json(reveal=True)["generator"]["key"] == "hunter2"
+
+
+def test_a_nested_generators_default_may_be_a_name(make, tmp_path):
+    (tmp_path / "keyed.py").write_text(SECRET_PLUGIN)
+    wrapped = make(Registry([tmp_path / "keyed.py"]), generator="wrapper")
+    assert wrapped.generate("Oslo", ["Past"]).texts == make(generator="naive").generate("Oslo", ["Past"]).texts

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sctg.core.text.clean import plain, tidy, without_dateline, without_outlet
-from sctg.core.text.flaws import finished, is_flawed, is_junk
 from sctg.core.text.language import is_english
 from sctg.core.text.lines import LIST_MARK, is_rule
 from sctg.core.text.sentences import is_whole, sentence_spans, split_sentences
@@ -92,7 +91,6 @@ def test_datelines_go(dateline):
 )
 def test_ordinary_openings_stay(text):
     assert without_dateline(text) == text
-    assert not is_junk(text)
 
 
 @pytest.mark.parametrize(
@@ -140,24 +138,3 @@ def test_lists_and_headings_end_sentences_but_a_wrapped_date_does_not():
         "It opened. [3]",
         "It shut.",
     ]
-
-
-def test_finishing_closes_quotations_and_cut_sentences():
-    assert finished(" “We are sorry.") == '"We are sorry."'
-    assert finished("It rained and,\ufffd") == "It rained and."
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Yes.",
-        "Click here to see the whole story.",
-        "It rained a lot. Then it stopped.",
-        "It is a plan for a plan for a plan for a plan.",
-        "The port closed on Monday morning again.",
-    ],
-)
-def test_flaws(text):
-    earlier = ["The port closed on Monday morning."]
-    assert is_flawed(text, earlier)
-    assert not is_flawed("The port will open again in May.", earlier)

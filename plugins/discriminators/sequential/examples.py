@@ -20,7 +20,7 @@ _LONGEST = 300
 
 def sentence_discriminator(job: TrainingJob) -> Sequential:
     """The discriminator that reads one sentence's embeddings, trained first if the schema lacks it."""
-    discriminator = Sequential("sentence")
+    discriminator = Sequential("sentence", job.context.spec.model.name)
     try:
         discriminator.needs(job.context)
     except InputError:

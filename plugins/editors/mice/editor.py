@@ -8,24 +8,24 @@ from typing import Literal
 import torch
 from attrs import Factory, evolve, field, frozen
 
-from sctg.core import ANY, Context, Discriminator, Editor, Sentence, plain, within
-from sctg.core.models import PlainText
-from sctg.core.store import read_about
+from sctg.core import ANY, Context, DecodeState, Discriminator, Editor, Sentence, plain, within
+from sctg.core.store import backbone_of
 from sctg.core.text import english, is_whole
-from sctg.plugins.discriminators.sequential.discriminator import Sequential
+from sctg.plugins.discriminators.sequential.discriminator import Sequential, small_model
 from sctg.plugins.editors.mice.infiller import INFILLER_FILE, Infiller
 from sctg.plugins.editors.mice.masking import Span, by_saliency, closing_gap, splice, widened
 from sctg.plugins.editors.mice.protection import editable_words, kept_words
+from sctg.plugins.layouts.plain import PlainText
 
 _LONGEST = 600
 """A sentence of more characters is left alone."""
 
 
 def _in_context(sentence: Sentence, context: Context) -> float:
-    """p(label) under the discriminator that has read the document as it was written, or 0 if none has."""
-    if not sentence.passages:
+    """p(label) under the discriminator that steered the sentence, or 0 if none did."""
+    if not context.spec.generator.steers:
         return 0.0
-    scores = context.spec.discriminator.sentence_scores([sentence], context)
+    scores = context.hooks.sentence_scores(sentences=[sentence], context=context)
     return math.exp(scores[0, context.schema.labels.index(sentence.row.label)])
 
 
@@ -50,9 +50,21 @@ class Mice(Editor):
     """`en_core_web_sm` adds the paper's rule by part of speech and entity, and must be installed."""
 
     def needs(self, context: Context) -> Sequence[Path | str]:
-        path = context.schema.trained(context.schema.file(INFILLER_FILE), "infiller", *context.model_options)
+        path = context.schema.trained(
+            context.schema.file(INFILLER_FILE),
+            "infiller",
+            *context.model_options * Path(context.spec.model.name).is_absolute(),
+        )
         english(trained=self.protect != "spelling")
-        return [path, read_about(path)["backbone"], *context.lm_needs]
+        name, adapter = self._fluency_model(context)
+        return [path, backbone_of(path), name, *filter(None, [adapter])]
+
+    def _fluency_model(self, context: Context) -> tuple[str, Path | None]:
+        """The reader of the sentence discriminator, which is small and local whatever model writes."""
+        if isinstance(self.discriminator, Sequential):
+            found = self.discriminator.weights(context)
+            return found.model, found.adapter
+        return small_model(context)
 
     def edit_sentence(self, sentences: Sequence[Sentence], context: Context) -> list[str]:
         open_ones = [item for item in sentences if item.row.label != ANY and len(item.text) <= _LONGEST]
@@ -96,7 +108,7 @@ class Mice(Editor):
         path, precision = context.schema.file(INFILLER_FILE), context.precision
         infiller = context.cached(
             ("infiller", path, precision, context.device),
-            lambda: Infiller(read_about(path)["backbone"], path, context.device).quicken(precision),
+            lambda: Infiller(backbone_of(path), path, context.device).quicken(precision),
         )
         sources = [infiller.source(item.row.label, item.text, spans) for item, spans, _ in tasks]
         biases = self.guidance * torch.stack([infiller.cues[item.row.label] for item, _, _ in tasks])
@@ -114,7 +126,7 @@ class Mice(Editor):
         return proposals
 
     def _best(self, sentence: Sentence, score: float, texts: Sequence[str], context: Context) -> str:
-        scores = self._scores([evolve(sentence, text=text, passages=()) for text in texts], context)
+        scores = self._scores([evolve(sentence, text=text) for text in texts], context)
         ranked = sorted(zip(scores, texts, strict=True), reverse=True)[: self.finalists]
         finalists = [(found, text) for found, text in ranked if math.exp(found) - math.exp(score) > self.min_gain]
         if not finalists:
@@ -128,13 +140,12 @@ class Mice(Editor):
 
     def _surprises(self, sentence: Sentence, texts: Sequence[str], context: Context) -> list[float]:
         """−log p of the document so far with each text next, but for the tokens that all have in common."""
-        row, lm = sentence.row, context.lm
-        if self not in row.memory:
-            row.memory[self] = context.decode_state(lm, 1)
-        before = PlainText(lm).window(context.spec.model.primed(row.document.headline), row.sentences)
+        row, lm = sentence.row, context.language_model(*self._fluency_model(context))
+        state = row.own(DecodeState, lambda: context.decode_state(lm, 1), self)
+        before = PlainText(lm, context.spec.model.primer).window(row.document.headline, row.sentences)
         documents = [(before + PlainText(lm).sentence_tokens(text, row.position))[: lm.context] for text in texts]
         common = next(
             (index for index, column in enumerate(zip(*documents, strict=False)) if len(set(column)) > 1),
             min(map(len, documents)) - 1,
         )
-        return [float(row.memory[self].surprisals(0, tokens, len(tokens) - common).sum()) for tokens in documents]
+        return [float(state.surprisals(0, tokens, len(tokens) - common).sum()) for tokens in documents]

@@ -2,14 +2,14 @@
 
 import random
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from attrs import field, frozen
 
 from sctg.core import Context, ModelName, Trainer, fit, within
 from sctg.core.models import attach_adapter, save_adapter
-from sctg.core.store import model_digest
+from sctg.core.store import model_digest, record_backbone
 from sctg.core.training import TrainingJob
 from sctg.plugins.discriminators.sequential.examples import (
     clear_examples,
@@ -27,6 +27,8 @@ _BATCH = 8
 @frozen
 class InfillerTrainer(Trainer):
     """Train T5 to restore, given the label, the words that the sentence-only discriminator leans on most."""
+
+    ignores: ClassVar[tuple[str, ...]] = ("validation", "test")
 
     backbone: ModelName = ModelName("google-t5/t5-small")
     examples: int = field(default=7000, validator=within(1))
@@ -70,5 +72,5 @@ class InfillerTrainer(Trainer):
         )
         cues = label_cues(job, infiller.encode, infiller.module.config.vocab_size, shrink=10)
         more = {f"cues.{label}": row for label, row in cues.items()}
-        save_adapter(infiller.module, self.output(job.context), {"backbone": self.backbone}, more)
+        save_adapter(infiller.module, self.output(job.context), record_backbone(self.backbone), more)
         return {"examples": len(examples)}

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from attrs import field, frozen
@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sctg.core import ANY, Context, Trainer, fit, within
-from sctg.core.models import LanguageModel, PlainText, attach_adapter, save_adapter
+from sctg.core.models import LanguageModel, attach_adapter, save_adapter
+from sctg.core.store import weights_digest
 from sctg.core.training import TrainingJob
 from sctg.plugins.discriminators.sequential.examples import (
     clear_examples,
@@ -19,7 +20,9 @@ from sctg.plugins.discriminators.sequential.examples import (
     length_batches,
     sentence_discriminator,
 )
-from sctg.plugins.generators.prompt.generator import PROMPT_FILE, template
+from sctg.plugins.generators.prompt.generator import PROMPT_FILE
+from sctg.plugins.layouts.labelled import template
+from sctg.plugins.layouts.plain import PlainText
 
 _TEMPLATES = range(1), range(-3, 1), range(-3, 4)
 """The offsets of local, past and full awareness."""
@@ -41,6 +44,8 @@ class _Example(NamedTuple):
 @frozen
 class PromptTrainer(Trainer):
     """Train one adapter on all three templates, going on from the schema's adapter if there is one."""
+
+    ignores: ClassVar[tuple[str, ...]] = ("validation", "test")
 
     examples: int = field(default=2000, validator=within(1))
     emphasis: float = field(default=4.0, validator=within(0, 100))
@@ -72,16 +77,16 @@ class PromptTrainer(Trainer):
             steps=len(batches),
             learning_rate=self.learning_rate,
         )
-        save_adapter(lm.module, self.output(context), {})
+        save_adapter(lm.module, self.output(context), {"backbone_digest": weights_digest(lm.name)})
         return {"examples": len(examples)}
 
     def _examples(self, job: TrainingJob, lm: LanguageModel, stream: random.Random) -> list[_Example]:
-        examples = []
+        examples, text = [], PlainText(lm, job.context.spec.model.primer)
         for document, index in clear_examples(job, sentence_discriminator(job), self.examples, stream):
             plan = [ANY if stream.random() < _FREE_SHARE else label for label in document.labels]
-            prompt = template(lm, document.headline, plan, document.texts[:index], stream.choice(_TEMPLATES))
-            target = PlainText(lm).sentence_tokens(document.texts[index], index)[: lm.sentence_room]
-            unlabelled = PlainText(lm).window(document.headline, document.texts[:index][-1:])
+            prompt = template(text, document.headline, plan, document.texts[:index], stream.choice(_TEMPLATES))
+            target = text.sentence_tokens(document.texts[index], index)[: lm.sentence_room]
+            unlabelled = text.window(document.headline, document.texts[:index][-1:])
             examples.append(_Example(prompt + target, unlabelled + target, len(target), plan[index]))
         return examples
 

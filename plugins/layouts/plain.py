@@ -1,4 +1,4 @@
-"""A document as plain text: the headline, an empty line, then the sentences as one paragraph."""
+"""The `plain` layout: the headline, an empty line, then the sentences as one paragraph."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -7,17 +7,31 @@ import torch
 from attrs import frozen
 from torch import Tensor
 
-from sctg.core.models.model import LanguageModel
-from sctg.core.text.clean import plain
+from sctg.core import Context, LanguageModel, Layout, Row, plain
+
+
+@frozen
+class Plain(Layout):
+    """The headline and any primer, then the sentences, for the model to go on from."""
+
+    def lay_out(self, row: Row, lm: LanguageModel, context: Context) -> list[int]:
+        return PlainText(lm, context.spec.model.primer).window(row.document.headline, row.sentences)
+
+
+def primed(headline: str, primer: str) -> str:
+    return " ".join(filter(None, (headline, primer)))
 
 
 @frozen
 class PlainText:
+    """Documents in this layout, as one model's tokens. Readers, trainers and perplexity use it too."""
+
     lm: LanguageModel
+    primer: str = ""
 
     def headline_tokens(self, headline: str) -> list[int]:
         """The start token, then the headline and an empty line if there is a headline."""
-        tokens = self.lm.encode(plain(headline))[: self.lm.context // 4 - 4]
+        tokens = self.lm.encode(plain(primed(headline, self.primer)))[: self.lm.context // 4 - 4]
         return [self.lm.start_token, *tokens, *(self.lm.encode("\n") * 2 if tokens else ())]
 
     def sentence_tokens(self, sentence: str, index: int) -> list[int]:

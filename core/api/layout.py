@@ -1,0 +1,111 @@
+"""Layouts: the one place where a document becomes a model's input, and where what comes back is checked."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from attrs import evolve, field, frozen
+
+from sctg.core.api.batch import Row, Sentence
+from sctg.core.api.components import Component
+from sctg.core.api.context import Context
+from sctg.core.errors import InputError
+from sctg.core.models.chat import ChatTemplate, Conversation, has_chat_template
+from sctg.core.store.options import within
+from sctg.core.text.flaws import finished, flaws, is_chat_talk
+from sctg.core.text.names import new_names
+
+if TYPE_CHECKING:
+    from sctg.core.models.model import LanguageModel
+
+_TOKENS_PER_JUMP = 200
+"""For each so many tokens of room, the window of a long document moves one more sentence at a time."""
+
+
+@frozen(kw_only=True)
+class Layout(Component):
+    """Implements `lay_out`. For a chat model, subclass `ChatLayout` instead."""
+
+    answers: ClassVar[tuple[str, ...]] = ("lay_out",)
+    wants_sentences: ClassVar[bool] = True
+    """Otherwise a reply is any one line, and passes no checks."""
+
+    new_names: bool = True
+    """Whether a sentence may name people and organisations that the headline and the given text do not."""
+
+    @staticmethod
+    def of(context: Context) -> Layout:
+        layout: Layout = context.spec.layout
+        return layout
+
+    def lay_out(self, row: Row, lm: LanguageModel, context: Context) -> list[int]:
+        raise NotImplementedError
+
+    def known_text(self, row: Row) -> list[str] | None:
+        """The texts that the next sentence must take its names from, or `None` if any name will do."""
+        if self.new_names and not row.source:
+            return None
+        return [row.document.headline, *row.document.facts, *row.source, *filter(None, row.given)]
+
+    def flaws(self, text: str, row: Row, context: Context) -> list[str]:
+        """Why this will not do as the row's next sentence. Every generator's sentences go through it."""
+        found = flaws(text, [*row.sentences, *row.following], context.schema.junk)
+        if (known := self.known_text(row)) is not None:
+            found += [f"brings in the name {name!r}" for name in new_names(text, known)]
+        return found
+
+    def checked(self, sentence: Sentence, context: Context) -> Sentence:
+        """The sentence finished off, with its `flaws` listed."""
+        if sentence.flaws is not None or sentence.stop == "given" or not self.wants_sentences:
+            return sentence
+        text = finished(sentence.text)
+        found = tuple(self.flaws(text, sentence.row, context))
+        stop = "flawed" if found and sentence.stop == "end" else sentence.stop
+        return evolve(sentence, text=text, stop=stop, flaws=found)
+
+
+@frozen(kw_only=True)
+class ChatLayout(Layout):
+    """Implements `conversation`, which a local model's template or a server turns into tokens."""
+
+    window: int = field(default=2048, validator=within(64))
+    """The most tokens in a local model's prompt, if its context allows. Past it, the oldest sentences are left out."""
+
+    def conversation(self, row: Row, context: Context, first: int = 0) -> Conversation:
+        """The messages that ask for the row's next sentence, without the sentences before number `first`."""
+        raise NotImplementedError
+
+    def needs(self, context: Context) -> Sequence[Path | str]:
+        model = context.spec.model
+        if not (model.server or context.spec.generator.copies_text or has_chat_template(model.name)):
+            raise InputError(
+                f"the layout {self.use!r} needs a chat template, and {model.name} has none. "
+                "Name a chat model, or use the layout 'plain'"
+            )
+        return ()
+
+    def lay_out(self, row: Row, lm: LanguageModel, context: Context) -> list[int]:
+        template = context.cached(("chat template", lm.name), lambda: ChatTemplate(lm.name))
+        room = min(self.window, lm.context - lm.sentence_room)
+
+        def tokens_from(first: int) -> list[int]:
+            conversation = self.conversation(row, context, first)
+            return template.tokens(conversation.messages) + lm.encode(conversation.reply)
+
+        if len(tokens := tokens_from(0)) <= room:
+            return tokens
+        # The window moves in rare, long jumps, since each jump re-encodes what is kept.
+        firsts = [*range(0, row.position, max(1, room // _TOKENS_PER_JUMP)), row.position]
+        fitting = bisect_left(firsts, True, key=lambda first: len(tokens_from(first)) <= room)
+        if fitting == len(firsts):
+            raise InputError(
+                f"{row.document.place}: the layout {self.use!r} needs {len(tokens_from(row.position))} tokens "
+                f"for one sentence, and {lm.name} has room for {room}"
+            )
+        return tokens_from(firsts[fitting])
+
+    def flaws(self, text: str, row: Row, context: Context) -> list[str]:
+        return Layout.flaws(self, text, row, context) + ["talks to the user"] * is_chat_talk(text)

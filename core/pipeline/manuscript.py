@@ -1,0 +1,76 @@
+"""A document in progress, whose sentences can be written, rewritten and moved one by one."""
+
+from collections.abc import Sequence
+
+from attrs import define, evolve, frozen
+
+from sctg.core.api.batch import Row, Written
+from sctg.core.data.documents import Document
+
+
+@frozen
+class Slot:
+    """One place in the plan."""
+
+    label: str
+    text: str | None = None
+    stop: str | None = None
+    """As `Sentence.stop`, or `gap` if it is to stay empty, or `None` if it is still to write."""
+    source: tuple[str, ...] = ()
+    """The text that its sentence must keep to: facts, or the sentence that it replaces."""
+    before: str | None = None
+    """The generator's text, if the editor changed it."""
+    flaws: tuple[str, ...] = ()
+
+
+@define(eq=False)
+class Manuscript:
+    prompt: Document
+    """The headline, id, facts and other fields. The plan and the text are in `slots`."""
+    slots: list[Slot]
+    seed: int = 0
+
+    @classmethod
+    def of(cls, prompt: Document, seed: int = 0, keep_text: bool = True) -> "Manuscript":
+        texts = prompt.sentences if keep_text and prompt.sentences else [None] * len(prompt.labels)
+        slots = [Slot(label, text, text and "given") for label, text in zip(prompt.labels, texts, strict=True)]
+        return cls(prompt, slots, seed)
+
+    @property
+    def unwritten(self) -> list[int]:
+        return [index for index, slot in enumerate(self.slots) if slot.stop is None]
+
+    def move(self, index: int, to: int) -> None:
+        self.slots.insert(to, self.slots.pop(index))
+
+    def reopen(self, index: int, label: str | None = None) -> None:
+        """Have a slot written again, in its role or a new one. The new sentence keeps to the old one's facts."""
+        slot = self.slots[index]
+        self.slots[index] = Slot(label or slot.label, source=(slot.text,) if slot.text else slot.source)
+
+    def row(self) -> tuple[Row, Sequence[int]]:
+        """What plugins see, which has no gaps, and the slot of each of its sentences."""
+        places = [index for index, slot in enumerate(self.slots) if slot.stop != "gap"]
+        slots = [self.slots[index] for index in places]
+        given = [slot.text for slot in slots]
+        document, labels = self.prompt.without_gaps(), tuple(slot.label for slot in slots)
+        if any(given) or document.labels != labels:
+            document = evolve(document, labels=labels, sentences=given)
+        return Row(document, self.seed, sources=[slot.source for slot in slots], given=given), places
+
+    def accept(self, index: int, written: Written) -> None:
+        slot = self.slots[index]
+        if slot.stop is None:
+            self.slots[index] = Slot(slot.label, written.text, written.stop, slot.source, written.before, written.flaws)
+
+    def document(self) -> Document:
+        """The record as it stands. A slot with no sentence has `None`."""
+        stops = [slot.stop or "gap" for slot in self.slots]
+        numbered = list(enumerate(self.slots))
+        edits = [{"index": index, "before": slot.before, "after": slot.text} for index, slot in numbered if slot.before]
+        flaws = [{"index": index, "flaw": flaw} for index, slot in numbered for flaw in slot.flaws]
+        generated = bool(edits or set(stops) - {"given", "gap"} or self.prompt.extra.get("machine_generated"))
+        labels, sentences = [slot.label for slot in self.slots], [slot.text for slot in self.slots]
+        return evolve(self.prompt, labels=labels, sentences=sentences).adding(
+            machine_generated=generated, stops=stops, edits=edits, flaws=flaws, seed=self.seed
+        )

@@ -1,1 +1,0 @@
-from .spec import ADAPTER_FILE as ADAPTER_FILE

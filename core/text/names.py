@@ -1,0 +1,47 @@
+"""Names that a sentence brings in, going by capitals. Places, peoples and dates are not counted."""
+
+import calendar
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+
+from sctg.core.text.sentences import openers
+
+_WORD = re.compile(r"[^\W\d_]+")
+_OPENS = re.compile(r"""(?:^\W*|["“]|[.!?] )$""")
+"""What stands before a word that has a capital whatever it is."""
+
+
+@cache
+def harmless_names() -> frozenset[str]:
+    """Capitalised words, in lower case, that name no person or organisation.
+
+    `places.txt` is a model-made list of the places and peoples that are common in news.
+    """
+    places = files(__package__).joinpath("places.txt").read_text(encoding="utf-8").split()
+    dates = [*calendar.day_name, *calendar.day_abbr, *calendar.month_name[1:], *calendar.month_abbr[1:], "Sept"]
+    return frozenset(word.lower() for word in [*places, *dates, "I", "U", "S", "K", "CEO", "TV"])
+
+
+def known_words(texts: Iterable[str]) -> set[str]:
+    return {word.lower() for text in texts for word in _WORD.findall(text)}
+
+
+def new_names(sentence: str, known: Sequence[str]) -> list[str]:
+    """The sentence's capitalised words that are not in the `known` texts, nor ordinary words that open it."""
+    allowed, found = known_words(known), []
+    for match in _WORD.finditer(sentence):
+        word = match[0].lower()
+        if match[0].islower() or not match[0].lower().islower() or word in allowed or word in harmless_names():
+            continue
+        is_opening = _OPENS.search(sentence[: match.start()]) is not None
+        if not (is_opening and _is_ordinary(word)) and word.removesuffix("s") not in allowed:
+            found.append(match[0])
+    return list(dict.fromkeys(found))
+
+
+def _is_ordinary(word: str) -> bool:
+    """A common word, or a form of one."""
+    stems = (word.removesuffix(ending) + added for ending in ("", "s", "ed", "ing", "ly") for added in ("", "e"))
+    return any(stem in openers() for stem in stems)

@@ -1,0 +1,1 @@
+"""The `best-of` generator, and what it chooses by."""

@@ -1,0 +1,1 @@
+"""The writers' workbench: a local page over the engine."""
