@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sctg.core import read_documents
 from sctg.core.text.clean import plain, tidy, without_dateline, without_outlet
 from sctg.core.text.language import is_english
 from sctg.core.text.lines import LIST_MARK, is_rule
@@ -30,6 +31,17 @@ PROSE = st.lists(
 def test_sentence_ends(sentences):
     assert split_sentences(" ".join(sentences)) == sentences
     assert all(map(is_whole, sentences))
+
+
+@pytest.mark.parametrize(
+    ("corpus", "share"), [("csabstruct", 0.973), ("news-discourse", 0.892), ("lfqa-discourse", 0.864)]
+)
+def test_the_corporas_own_sentences_are_recovered(shared, corpus, share):
+    recovered = []
+    for document in read_documents(shared / corpus / "validation.jsonl"):
+        found = set(split_sentences(" ".join(document.texts)))
+        recovered += [sentence in found for sentence in document.texts]
+    assert sum(recovered) / len(recovered) >= share
 
 
 def test_wrapped_lines_join_and_paragraphs_split():
