@@ -17,7 +17,6 @@ from sctg.core.schema.schema import built_in_schemas
 from sctg.core.spec.registry import Registry
 from sctg.core.store.options import merge
 from sctg.core.store.storage import digest, inside
-from sctg.study._coming import revealed
 from sctg.study.tasks import Executor, Task
 
 try:
@@ -44,7 +43,7 @@ class _Kit(distributed.WorkerPlugin):
         self.files = {name: file.read_bytes() for name, file in zip(self.plugins, registry.files, strict=True)}
         self.specs = {}
         for name, pipeline in pipelines.items():
-            schema, spec = pipeline.schema, revealed(pipeline.spec)  # secrets stay in memory, as `files` do not
+            schema, spec = pipeline.schema, pipeline.spec.to_json(reveal=True)  # workers keep it in memory only
             if schema.reference not in built_in_schemas():
                 spec = spec | {"schema": f"schema-{digest(schema.reference)}"}
                 for file in filter(Path.is_file, schema.folder.rglob("*")):
@@ -73,7 +72,7 @@ class _Kit(distributed.WorkerPlugin):
             pipeline = build(spec)
             if _identity(pipeline) != identity:
                 raise InputError(f"a worker's libraries, plugins or models for {name!r} differ from this machine's")
-            if spec["model"]["precision"] == "auto":
+            if spec["model"]["precision"] == "auto" and not spec["model"]["server"]:
                 pinned = build(merge(spec, {"model": {"precision": precision}}))
                 with suppress(InputError):  # a worker that cannot run the client's choice makes its own
                     _ = pinned.context.precision

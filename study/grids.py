@@ -4,9 +4,11 @@ import json
 from collections.abc import Mapping
 from functools import reduce
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 from sctg.core.api.components import Generator
+from sctg.core.decoding.controller import Controller
 from sctg.core.errors import InputError
 from sctg.core.pipeline.pipeline import Pipeline
 
@@ -52,17 +54,27 @@ def effect(pipeline: Pipeline) -> dict[str, Any]:
     if not all(type(part).__module__.startswith("sctg.") for part in parts):
         return found
     *_, writer = (part for part in spec.generator.parts() if isinstance(part, Generator))  # inside any `best-of`
-    has_own_prompt = getattr(writer, "has_own_prompt", False)
+    has_own_prompt = isinstance(writer, Controller) and writer.overrides("prompt")
     if not writer.steers:
         found["structure"] = offsets if has_own_prompt else None
     if not (spec.generator.steers or spec.editor):
         found["discriminator"] = None
-    needs = [need for plugin in (*parts, *pipeline.metrics) for need in plugin.needs(pipeline.context)]
-    if has_own_prompt and pipeline.context.adapter not in needs:
+    if has_own_prompt and pipeline.context.adapter not in _needs(pipeline):
         found["model"]["adapter"] = None
-    if writer.copies_text and spec.model.name not in needs:
-        found["model"] = found["layout"] = None
+    if writer.copies_text and not spec.editor:
+        found["layout"] = None
+        found["model"] = found["model"] | {"precision": None} if uses_model(pipeline) else None
     return found
+
+
+def uses_model(pipeline: Pipeline) -> bool:
+    """Whether any of the pipeline's plugins loads the model that its spec names."""
+    return pipeline.spec.model.name in _needs(pipeline)
+
+
+def _needs(pipeline: Pipeline) -> list[Path | str]:
+    parts = (part for plugin in (*pipeline.writers, *pipeline.metrics) for part in plugin.parts())
+    return [need for part in parts for need in part.needs(pipeline.context)]
 
 
 def check_axes(grid: Mapping[str, tuple[Any, ...]], effects: Mapping[tuple[int, ...], str], where: str) -> None:

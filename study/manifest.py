@@ -66,13 +66,14 @@ def pin_precisions(entrants: Mapping[str, Entrant], earlier: Manifest) -> None:
     before = {item["asked"]: item["spec"] for item in earlier.get("pipelines", {}).values()}
     for entrant in entrants.values():
         pipeline = entrant.pipeline
-        if pipeline.spec.model.precision == "auto" and "model" in (spec := before.get(_asked(entrant), {})):
+        is_open = entrant.runs_a_local_model and pipeline.spec.model.precision == "auto"
+        if is_open and (spec := before.get(_asked(entrant))):
             pipeline.context.precision = spec["model"]["precision"]
 
 
 def _asked(entrant: Entrant) -> str:
-    """Names the spec before `auto` is resolved. Metrics change no text, so they are no part of it."""
-    return digest(entrant.pipeline.spec.to_json() | {"metrics": None}, entrant.documents)
+    """Names the spec before `auto` is resolved. Metrics and observers change no text, so they are no part of it."""
+    return digest(entrant.pipeline.spec.to_json() | {"metrics": None, "observers": None}, entrant.documents)
 
 
 def _settings(study: Mapping[str, Any]) -> dict[str, Any]:

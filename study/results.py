@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sctg.core.api.components import Metric
-from sctg.study._coming import better_of
 from sctg.study.statistics import ALPHA, FEWEST_PROMPTS, Sample, difference, estimate, holm
 from sctg.study.tally import Tally
 
@@ -44,7 +43,7 @@ def is_real(found: Mapping[str, Any] | None) -> bool:
 
 def _about(metric: Metric) -> dict[str, Any]:
     meaning = inspect.cleandoc(type(metric).__doc__ or "").partition("\n")[0]
-    return {"better": better_of(metric), "meaning": meaning}
+    return {"better": metric.better, "meaning": meaning}
 
 
 def _cells(samples: Mapping[str, Sample], baseline: str, better: str | None, humans: list[str]) -> Cells:
@@ -90,6 +89,8 @@ def _notes(tallies: Mapping[str, Tally]) -> Iterator[str]:
     for name, tally in tallies.items():
         yield from tally.entrant.pipeline.notes
         yield from (f"“{twin}” was not run, since it is the same as “{name}”." for twin in tally.entrant.twins)
+        if tally.unread:
+            yield f"Documents of “{name}” that are not English, and so are not measured: {tally.unread}."
         if tally.text and (first := first_writers.setdefault(tally.text, name)) != name:
             yield f"“{name}” has exactly the same sentences as “{first}”."
         for metric, fingerprint in tally.entrant.metric_prints.items():

@@ -14,10 +14,10 @@ from attrs import evolve, frozen
 from sctg.core.data.alignment import align_all, require_plans
 from sctg.core.data.corpus import from_record
 from sctg.core.data.documents import Document
-from sctg.core.errors import InputError
+from sctg.core.errors import ServerError
 from sctg.core.pipeline.jobs import files_read
 from sctg.core.pipeline.pipeline import batches
-from sctg.core.pipeline.prompts import even_prompts, prepare
+from sctg.core.pipeline.prompts import even_prompts, prepare, set_aside
 from sctg.core.pipeline.resuming import StoredBatch
 from sctg.core.spec.registry import Registry
 from sctg.core.store.files import read_json
@@ -26,7 +26,6 @@ from sctg.core.store.outputs import refuse_replacing
 from sctg.core.store.storage import digest, replacing
 from sctg.core.store.work import WorkFolder
 from sctg.core.terminal import progress
-from sctg.study._coming import ServerError
 from sctg.study.exports import TABLE_FILES, write_tables
 from sctg.study.folder import DOCUMENTS, MANIFEST, RESULTS, RunFolder
 from sctg.study.inputs import Inputs
@@ -62,12 +61,8 @@ class Study:
         self.inputs = Inputs(self.path.parent, announce)
         self.entrants = expand(self.spec, self.path, self.registry)
         self.pipelines = {name: entrant.pipeline for name, entrant in self.entrants.items()}
-        for name, pipeline in self.pipelines.items():
-            try:
-                pipeline.check([*pipeline.writers, *pipeline.metrics])
-            except InputError as error:
-                raise InputError(f"{self.path}: pipeline {name!r}: {error}") from None
-        self.batches = list(self._batches(self.inputs.read(self.spec.prompts, prompts=True)))
+        given = [set_aside(prompt, ["pipeline"]) for prompt in self.inputs.read(self.spec.prompts, prompts=True)]
+        self.batches = list(self._batches(given))
 
     def _batches(self, given: list[Document]) -> Iterator[_Batch]:
         spec = self.spec
@@ -92,7 +87,8 @@ class Study:
         plans = even_prompts(chosen, schema) if self.spec.even_plans else require_plans(chosen)
         prompts = prepare(plans, schema, 0, max_sentences=self.spec.max_sentences)
         past_the_limit = {str(prompt.id) for prompt in given[len(chosen) :]}
-        theirs = self.inputs.read(str(entrant.documents), unlabelled=True)
+        read = self.inputs.read(str(entrant.documents), unlabelled=True)
+        theirs = [set_aside(document, ["pipeline", "spec", "seed", "edits", "metrics"]) for document in read]
         return [
             document.adding(machine_generated=document.extra.get("machine_generated") is not False, edits=[], seed=None)
             for document in align_all(prompts, [item for item in theirs if str(item.id) not in past_the_limit])

@@ -16,11 +16,10 @@ from sctg.core.pipeline.provenance import provenance
 from sctg.core.spec.registry import Registry
 from sctg.core.store.options import build, merge, within
 from sctg.core.store.storage import digest
-from sctg.study._coming import better_of
-from sctg.study.grids import check_axes, effect, nested, point_name
+from sctg.study.grids import check_axes, effect, nested, point_name, uses_model
 
-OUTSIDE_KEYS = ("documents", "schema", "metrics")
-"""All that a pipeline of outside documents may say."""
+_SCORING_KEYS = ("schema", "metrics", "model")
+"""All that may stand beside `documents`. The model counts only for a metric that scores with the pipeline's own."""
 
 
 @frozen
@@ -72,7 +71,7 @@ class Entrant:
 
     @property
     def runs_a_local_model(self) -> bool:
-        return not (self.only_copies or getattr(self.pipeline.spec.model, "server", None))
+        return not (self.only_copies or self.pipeline.spec.model.server)
 
     @cached_property
     def spec(self) -> dict[str, Any]:
@@ -80,7 +79,8 @@ class Entrant:
         filled = self.pipeline.filled_spec
         if self.documents is None:
             return filled
-        return {key: (filled | {"documents": self.documents})[key] for key in OUTSIDE_KEYS}
+        keys = (key for key in _SCORING_KEYS if key != "model" or uses_model(self.pipeline))
+        return {"documents": self.documents} | {key: filled[key] for key in keys}
 
     def spec_of(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """Its spec, at the precision that this record was really written at. A worker's may be its own."""
@@ -121,7 +121,7 @@ def expand(spec: StudySpec, path: Path, registry: Registry) -> dict[str, Entrant
     if spec.baseline is not None and spec.baseline not in entrants:
         raise InputError(f"{path}: baseline: {unknown('pipeline', spec.baseline, entrants)}")
     metrics = [metric for entrant in entrants.values() for metric in entrant.pipeline.metrics]
-    can_rank = dict.fromkeys(metric.use for metric in metrics if better_of(metric) in ("higher", "lower"))
+    can_rank = dict.fromkeys(metric.use for metric in metrics if metric.better in ("higher", "lower"))
     if spec.ranked_by is not None and spec.ranked_by not in can_rank:
         raise InputError(f"{path}: ranked_by: {unknown('metric that can rank', spec.ranked_by, can_rank)}")
     return entrants
@@ -149,6 +149,12 @@ def _points(
         entrant = Entrant(Pipeline(source, registry=registry, models=models, base=path.parent, where=where), documents)
         public = entrant.pipeline.spec.to_json() | {"documents": documents}
         full_name = point_name(name, settings, public, where)
+        try:
+            entrant.pipeline.check([*entrant.pipeline.writers, *entrant.pipeline.metrics])
+        except InputError as error:
+            raise InputError(f"{path}: pipeline {full_name!r}: {error}") from None
+        if documents is not None and "model" in reduce(merge, changes) and not uses_model(entrant.pipeline):
+            raise InputError(f"{where}: 'model' has no effect on documents that are written already")
         effects[place] = digest(effect(entrant.pipeline), documents)
         first_name, first = kept.setdefault(effects[place], (full_name, entrant))
         if first is not entrant:
@@ -164,8 +170,10 @@ def _source(base: Mapping[str, Any], changes: list[Any], where: str) -> tuple[di
     own = reduce(merge, changes)
     if "documents" not in own:
         return reduce(merge, changes, base), None
-    if idle := [key for key in own if key not in OUTSIDE_KEYS]:
+    if idle := [key for key in own if key not in ("documents", *_SCORING_KEYS)]:
         raise InputError(f"{where}: {idle[0]!r} has no effect on documents that are written already")
-    scoring = merge({key: base[key] for key in ("schema", "metrics", "model") if key in base}, own)
+    scoring = merge({key: base[key] for key in _SCORING_KEYS if key in base}, own)
     documents = build(str, scoring.pop("documents"), f"{where}.documents")
-    return scoring | {"generator": "reference", "editor": None}, documents
+    if isinstance(model := scoring.get("model"), dict) and model.get("server") and "model" not in own:
+        del scoring["model"]
+    return scoring | {"layout": "plain", "generator": "reference", "editor": None}, documents

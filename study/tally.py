@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sctg.core.data.documents import Document
+from sctg.core.pipeline.evaluation import notes_on
 from sctg.core.schema.counts import POSITION_BINS, position_bin
 from sctg.core.store.storage import digest
 from sctg.study.spec import Entrant
@@ -26,6 +28,8 @@ class Tally:
         self._confusion, self._transitions = np.zeros((2, labels, labels), int)
         self._positions = np.zeros((POSITION_BINS, labels), int)
         self._missing = np.zeros(labels, int)
+        self.unread = 0
+        """The documents that no metric could read."""
         self.text = ""
         """A digest of every sentence, which shows when two pipelines wrote the same."""
 
@@ -39,6 +43,7 @@ class Tally:
         self._prompts.add(prompt)
         self._documents += 1
         self._edits += len(record["edits"])
+        self.unread += bool(notes_on(Document(sentences=sentences)))
         self.text = digest(self.text, sentences)
         self._lengths.update(planned=len(sentences), written=len(sentences) - sentences.count(None))
         if self.entrant.documents:

@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import psutil
-from attrs import Factory, define, frozen
+from attrs import Factory, asdict, define, frozen
 
 from sctg.core.data.documents import Document
-from sctg.core.errors import InputError, PluginError
+from sctg.core.errors import InputError, PluginError, ServerError
 from sctg.core.pipeline.evaluation import measure
 from sctg.core.pipeline.pipeline import Pipeline
-from sctg.study._coming import ServerError
+from sctg.core.store.options import Secret
 
 Record = dict[str, Any]
 T = TypeVar("T")
@@ -47,7 +48,7 @@ class Writing:
         spent: Counter[str] = Counter()
 
         def meter() -> Counter[Any]:
-            return Counter({**getattr(context, "usage", {}), "seconds": time.perf_counter() - context.loading_seconds})
+            return Counter({**context.usage, "seconds": time.perf_counter() - context.loading_seconds})
 
         def write(prompts: list[Document]) -> list[Document]:
             """A call that fails adds nothing to the cost, since its work is done again or left out."""
@@ -62,7 +63,7 @@ class Writing:
             return documents
 
         def failed(prompt: Document, error: str) -> list[Document]:
-            written.errors[str(prompt.id)] = error
+            written.errors[str(prompt.id)] = _without_secrets(error, pipeline)
             return []
 
         with peak_memory(psutil.Process()) as peak:
@@ -84,9 +85,13 @@ class Scoring:
 
     def perform(self, pipeline: Pipeline) -> dict[str, list[Record]]:
         """By key, an entry for each document. One that failed holds only an `error`."""
+
+        def failed(_: Document, error: str) -> list[Record]:
+            return [{"error": _without_secrets(error, pipeline)}]
+
         return {
             self.keys[metric.use]: _isolating(
-                partial(measure, metric, context=pipeline.context), self.documents, lambda _, error: [{"error": error}]
+                partial(measure, metric, context=pipeline.context), self.documents, failed
             )
             for metric in pipeline.metrics
             if metric.use in self.keys
@@ -111,6 +116,22 @@ def _isolating(
         if len(documents) == 1:
             return failed(documents[0], str(error))
     return [item for document in documents for item in _isolating(run, [document], failed)]
+
+
+def _without_secrets(error: str, pipeline: Pipeline) -> str:
+    """A failure is stored, and a plugin's message may quote its own key, as an HTTP error quotes an address."""
+    for secret in filter(None, _secrets(asdict(pipeline.spec))):
+        for form in (secret, repr(secret)[1:-1], quote(secret, safe="")):
+            error = error.replace(form, "…")
+    return error
+
+
+def _secrets(value: Any) -> Iterator[str]:
+    if isinstance(value, Secret):
+        yield value.reveal()
+    elif isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _secrets(inner)
 
 
 def _machine() -> str:

@@ -23,13 +23,14 @@ def align(prompt: Document, finished: Document) -> Document:
     if sentences and (title := words(prompt.headline)) and words(sentences[0] or "") == title:
         del sentences[0]
     placed = (sentences + [None] * slots)[:slots]
-    return evolve(prompt, sentences=placed, origin=finished.origin or prompt.origin).adding(
-        **{
-            **finished.extra,
-            "missing": [index for index, sentence in enumerate(placed) if sentence is None],
-            "surplus": [sentence for sentence in sentences[slots:] if sentence is not None],
-        }
-    )
+    added = {
+        "missing": [index for index, sentence in enumerate(placed) if sentence is None],
+        "surplus": [sentence for sentence in sentences[slots:] if sentence is not None],
+    }
+    own = {
+        f"original_{key}" if key in added else key: value for key, value in {**prompt.extra, **finished.extra}.items()
+    }
+    return evolve(prompt, sentences=placed, extra=own | added, origin=finished.origin or prompt.origin)
 
 
 def align_all(prompts: Sequence[Document], finished: Sequence[Document]) -> list[Document]:

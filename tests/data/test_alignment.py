@@ -18,13 +18,13 @@ def test_sentences_keep_their_places_and_none_is_lost(slots, sentences):
 
 def test_documents_join_their_prompts_by_id_and_take_their_plans():
     theirs = [
-        Document("Their title", ["X"] * 3, ["One.", "Two.", "Three."], "two", {"cost": 3}),
+        Document("Their title", ["X"] * 3, ["One.", "Two.", "Three."], "two", {"cost": 3, "surplus": 9}),
         Document(sentences=["Port Reopens", "Only."], id="1"),
     ]
     short, long = align_all(PROMPTS, theirs)
     assert (short.id, short.sentences, short.extra["missing"]) == (1, ("Only.", None, None), [1, 2])
     assert (long.headline, long.labels) == ("Mill closes", ("B", "A"))
-    assert long.extra == {"cost": 3, "missing": [], "surplus": ["Three."]}
+    assert long.extra == {"cost": 3, "original_surplus": 9, "missing": [], "surplus": ["Three."]}
     assert describe_lengths([short, long]).startswith(
         "The documents have 2.0 sentences on average, and their plans 2.5"
     )

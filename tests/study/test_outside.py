@@ -27,7 +27,7 @@ def test_outside_documents_are_aligned_and_what_they_lack_is_missed(world, tmp_p
     theirs = [
         {"id": 3, "text": "Past the limit."},
         {"id": 1, "labels": plan, "text": " ".join([*texts, "One more."])},
-        {"id": "0", "sentences": texts[:1]},
+        {"id": "0", "sentences": texts[:1], "seed": 7, "pipeline": "v2"},
     ]
     save_lines(tmp_path / "theirs.jsonl", theirs)
     human, found = run(spec, tmp_path / "run")["pipelines"]
@@ -38,6 +38,7 @@ def test_outside_documents_are_aligned_and_what_they_lack_is_missed(world, tmp_p
     assert found["label_counts"] == {"Past": [2, 3], "Opinion": [1, 3], "Future": [1, 3]}
     assert (found["documents"], found["seconds"], found["spec"]["documents"]) == (3, None, "theirs.jsonl")
     assert [record["missing"] for record in records(tmp_path / "run")[6:]] == [[1, 2], [], [0, 1, 2]]
+    assert [records(tmp_path / "run")[6][f"original_{key}"] for key in ("seed", "pipeline")] == [7, "v2"]
     assert "| theirs | 3.0 | 1.7 | 5 | 1 | 0 |" in (tmp_path / "run" / "results.md").read_text("utf-8")
 
     save_lines(tmp_path / "theirs.jsonl", prompts)
@@ -49,6 +50,7 @@ def test_outside_documents_are_aligned_and_what_they_lack_is_missed(world, tmp_p
     [
         ({"generator": "dpc"}, "'generator' has no effect"),
         ({"grid": {"editor": [None, "mice"]}}, "'editor' has no effect"),
+        ({"model": {"primer": "News:"}}, "'model' has no effect"),
         ({"documents": 3}, "documents: expected a string"),
         ({"documents": ".."}, "not a plain file"),
         ({}, "theirs.jsonl:1: no prompt has this document's id"),
@@ -98,3 +100,15 @@ def test_a_folder_of_texts_joins_the_prompts_by_file_name(world, tmp_path):
     spec = write_study(tmp_path, world, {"theirs": {"documents": "theirs"}}, ["sentence-length"], max_sentences=2)
     run(spec, tmp_path / "run")
     assert records(tmp_path / "run")[1]["sentences"] == ["The port reopened.", "Ships will return."]
+
+
+def test_documents_that_cannot_be_measured_are_counted_in_a_note(world, tmp_path):
+    spec = write_study(tmp_path, world, THEIRS, ["sentence-length"], limit=1)
+    save_lines(
+        tmp_path / "theirs.jsonl",
+        [{"id": "toy-5-0", "text": "港は月曜日に再開し、船は来週戻る予定だと当局は発表した。"}],
+    )
+    assert (
+        "Documents of “theirs” that are not English, and so are not measured: 1."
+        in run(spec, tmp_path / "run")["notes"]
+    )

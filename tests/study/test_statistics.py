@@ -71,6 +71,7 @@ def results_of(pipelines, seconds=None):
         name: SimpleNamespace(
             samples={found.metric.use: found for found in samples},
             text=name,
+            unread=0,
             entrant=SimpleNamespace(
                 is_human=name == "human", twins=[], metric_prints={}, pipeline=SimpleNamespace(notes=[])
             ),
