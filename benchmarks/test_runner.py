@@ -23,7 +23,7 @@ def test_overhead(benchmark, prompts, tmp_path):
     for pipeline in study.pipelines.values():
         pipeline.evaluate([pipeline.generate("Warm-up", pipeline.schema.steerable[:1])])
     benchmark.pedantic(study.run, [tmp_path / "run"])
-    writing = sum(json.loads(file.read_text())["work"].get("seconds", 0) for file in (tmp_path / "run/work").iterdir())
+    writing = sum(item["seconds"] for item in json.loads((tmp_path / "run/results.json").read_bytes())["pipelines"])
     benchmark.extra_info["share added"] = benchmark.stats.stats.min / writing - 1
 
 

@@ -4,6 +4,7 @@ import copy
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
@@ -78,7 +79,7 @@ def _ranking(items: Sequence[Item], metric: str) -> Panel:
     for row, item in enumerate(items):
         middle, below, above = _spread(item, metric) or (0, 0, 0)
         axes.errorbar(middle, row, xerr=[[below], [above]], fmt="o", color=colour(row), markersize=5)
-        place = {"transform": axes.get_yaxis_transform(), "va": "bottom"}
+        place: Any = {"transform": axes.get_yaxis_transform(), "va": "bottom"}
         axes.text(0, row - 0.14, names[row], **place)
         axes.text(1, row - 0.14, number(middle), ha="right", **place)
         axes.axhline(row, color=colour(9), linewidth=0.4, alpha=0.4, zorder=0)
@@ -143,7 +144,7 @@ def _effect(families: Sequence[Mapping[str, Item]], factor: str, metric: str) ->
         shift = 0.4 * ((index + 0.5) / len(drawn) - 0.5)
         spreads = (_spread(family[setting], metric) if setting in family else None for setting in settings)
         x, y, *reach = zip(*((place + shift, *spread) for place, spread in enumerate(spreads) if spread), strict=True)
-        style = {"marker": "os"[index // 10 % 2], "markersize": 4, "linewidth": 1.2, "elinewidth": 0.5}
+        style: Any = {"marker": "os"[index // 10 % 2], "markersize": 4, "linewidth": 1.2, "elinewidth": 0.5}
         lines.append(axes.errorbar(x, y, reach, color=colour(index), **style)[0])
     axes.set_xticks(range(len(settings)), settings)
     axes.set(xlabel=factor, ylabel=metric, xlim=(-0.4, len(settings) - 0.6))
@@ -220,7 +221,7 @@ def _matrix(item: Item, key: str, across: str) -> Panel:
     axes = new_axes(0.22 * len(rows), left=margin, below=margin + LINE, title=item["name"])
     axes.pcolormesh(_shares(counts[rows]), vmin=0, vmax=1, cmap=_SHADES)
     for place, row in enumerate(rows if key == "confusion" else ()):
-        axes.add_patch(Rectangle((row, place), 1, 1, fill=False, color=colour(9), linewidth=0.8, clip_on=False))
+        axes.add_patch(Rectangle((int(row), place), 1, 1, fill=False, color=colour(9), linewidth=0.8, clip_on=False))
     if len(columns) <= _MOST_LABELS_COUNTED and counts.max() < 1000:
         for row, column in np.argwhere(counts[rows]):
             axes.text(column + 0.5, row + 0.55, str(counts[rows[row], column]), ha="center", va="center", size=8)

@@ -11,9 +11,10 @@ from sctg.core.authoring.describe import options, summary
 from sctg.core.errors import InputError
 from sctg.core.spec.registry import Registry
 from sctg.core.spec.spec import Spec
+from sctg.core.store.options import Secret
 from sctg.study.spec import StudySpec
 
-_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null"}
+_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", Secret: "string", NoneType: "null"}
 
 
 def spec_schema(registry: Registry) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def describe(
     spec: StudySpec, entrants: Mapping[str, Entrant], inputs: Mapping[str, str], command: str
 ) -> dict[str, Any]:
     """The pipelines are given as filled-in specs and never as the user wrote them, since that may hold secrets."""
-    pipelines, models = {}, {}
+    pipelines, models = {}, dict[str, str]()
     for name, entrant in entrants.items():
         pipeline = entrant.pipeline
         plugins = [*pipeline.writers, *pipeline.metrics]

@@ -141,7 +141,8 @@ def _points(
         if not values or key.count(".") >= limits.JSON_DEPTH:
             raise InputError(f"{where}.grid.{key[:80]}: needs a short key and at least one value")
     own = {key: value for key, value in spec.pipelines[name].items() if key != "grid"}
-    effects, kept = {}, {}
+    effects: dict[tuple[int, ...], str] = {}
+    kept: dict[str, tuple[str, Entrant]] = {}
     for place in product(*(range(len(values)) for values in grid.values())):
         settings = {key: grid[key][index] for key, index in zip(grid, place, strict=True)}
         changes = [own, *(nested(key, value) for key, value in settings.items())]
@@ -165,7 +166,7 @@ def _points(
     return list(kept.values())
 
 
-def _source(base: Mapping[str, Any], changes: list[Any], where: str) -> tuple[dict[str, Any], str | None]:
+def _source(base: dict[str, Any], changes: list[Any], where: str) -> tuple[dict[str, Any], str | None]:
     """The spec to build a point's pipeline from, and the file of outside documents, if it names one."""
     own = reduce(merge, changes)
     if "documents" not in own:
