@@ -92,11 +92,10 @@ class Cache:
             row.slots = np.concatenate([row.slots, np.array(slots[1:], np.int64)])
         self._make_room(max(self._used) + 1, max(self._used.values()))
 
-    def write(self, name: Hashable, families: Tensor | int, slots: Tensor | int, new: Tensor) -> Tensor:
-        """Put `new`, `[…, heads, width]`, at these places. Returns the whole buffer."""
+    def buffer(self, name: Hashable, heads: int, width: int) -> Tensor:
+        """The buffer of this name, made if it is new."""
         if name not in self.buffers:
-            self.buffers[name] = self._blank(new.shape[-2], new.shape[-1])
-        self.buffers[name][families, :, slots] = new
+            self.buffers[name] = self._blank(heads, width)
         return self.buffers[name]
 
     def index(self, numbers: Iterable[int] | NDArray[np.int64]) -> Tensor:

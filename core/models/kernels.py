@@ -14,6 +14,7 @@ from torch.nn import functional
 
 Packed = Mapping[str, Tensor]
 """The tensors that a fast layer is made from. They can be stored."""
+Kernel = Callable[[Tensor], Tensor]
 
 _SLICE = 256
 """Rows of weights converted at a time, so that the work stays in the processor's cache."""
@@ -92,20 +93,20 @@ class Share(nn.Module):
 
     def __init__(self, whole: FastLinear, columns: slice, latest: threading.local) -> None:
         super().__init__()
-        self.whole, self._columns, self._latest = whole, columns, latest
+        self.whole, self.columns, self._latest = whole, columns, latest
 
     @property
     def weight(self) -> Tensor:
-        return self.whole.weight[self._columns]
+        return self.whole.weight[self.columns]
 
     def forward(self, inputs: Tensor) -> Tensor:
         latest = vars(self._latest)
         if latest.get("inputs") is not inputs:
             latest.update(inputs=inputs, product=self.whole.forward(inputs))
         product: Tensor = latest["product"]
-        if self._columns.stop == product.shape[-1]:
+        if self.columns.stop == product.shape[-1]:
             latest.clear()
-        return product[..., self._columns].contiguous()
+        return product[..., self.columns].contiguous()
 
 
 class Bf16Linear(FastLinear):
@@ -134,7 +135,7 @@ class Int8Linear(FastLinear):
         self._scale = 1 / packed["smoothing"]
         self._shift = -self._mean * self._scale
         self._rotation = _rotation(len(self._mean))
-        self._kernel = INT8_KERNELS[int8_kernel()](packed["levels"], packed["steps"].clone(), self._bias)
+        self._kernel: Kernel = INT8_KERNELS[int8_kernel()](packed["levels"], packed["steps"].clone(), self._bias)
 
     @staticmethod
     def convert(parts: Iterator[Tensor], reach: Tensor, spread: Tensor) -> dict[str, Tensor]:
@@ -165,11 +166,9 @@ def _rotation(channels: int) -> Tensor:
     return matrix / len(matrix) ** 0.5
 
 
-Kernel = Callable[[Tensor], Tensor]
-
-
 def _peaks(inputs: Tensor) -> Tensor:
-    return inputs.abs().amax(-1, keepdim=True).clamp_min_(1e-20)
+    """Each row's scale. A row of zeros gets arbitrary levels, which its scale of zero then cancels."""
+    return inputs.abs().amax(-1, keepdim=True)
 
 
 def _onednn(levels: Tensor, steps: Tensor, bias: Tensor) -> Kernel:
@@ -209,13 +208,17 @@ def _portable(levels: Tensor, steps: Tensor, bias: Tensor) -> Kernel:
     levels = levels.clone()  # the kernel needs aligned memory, which a mapped file is not
 
     def product(inputs: Tensor) -> Tensor:
-        sums = torch._weight_int8pack_mm(inputs.flatten(0, -2), levels, steps)
+        sums: Tensor = torch._weight_int8pack_mm(inputs.flatten(0, -2), levels, steps)
         return sums.add_(bias).unflatten(0, inputs.shape[:-1])
 
     return product
 
 
-INT8_KERNELS = {"onednn": _onednn, "fbgemm": _fbgemm, "portable": _portable}
+INT8_KERNELS: dict[str, Callable[[Tensor, Tensor, Tensor], Kernel]] = {
+    "onednn": _onednn,
+    "fbgemm": _fbgemm,
+    "portable": _portable,
+}
 
 
 def int8_kernel() -> str:

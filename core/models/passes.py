@@ -38,6 +38,7 @@ class Pass:
 
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
+        self._lines: dict[int, Tensor] = {}
 
     def run(self, module: Any) -> Any:
         token = _CURRENT.set(self)
@@ -49,8 +50,14 @@ class Pass:
             _CURRENT.reset(token)
 
     def write(self, name: Any, new: Tensor) -> Tensor:
-        """Store `[batch, heads, tokens, width]`, and return the whole buffer."""
-        return self.cache.write(name, self.families, self.slots, new.transpose(1, 2))
+        """Store `[…, heads, width]` for each token, and return the whole buffer."""
+        heads, width = new.shape[-2:]
+        buffer = self.cache.buffer(name, heads, width)
+        if heads not in self._lines:
+            places = self.families[..., None] * heads + torch.arange(heads, device=new.device)
+            self._lines[heads] = (places * buffer.shape[2] + self.slots[..., None]).flatten()
+        buffer.view(-1, width).index_copy_(0, self._lines[heads], new.reshape(-1, width))
+        return buffer
 
     def get_seq_length(self, layer: int = 0) -> int:
         return int(self.positions.max()) + 1 - self.ids.shape[1]
@@ -80,8 +87,9 @@ class RowPass(Pass):
     def update(self, keys: Tensor, values: Tensor, block: int, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
         found = []
         for part, (name, new) in enumerate((("keys", keys), ("values", values))):
-            buffer = self.write((block, name), new) if self._changes is None else self.cache.buffers[block, name]
-            seen = buffer[self.families[:, :1], :, self._seen].transpose(1, 2)
+            if self._changes is None:
+                self.write((block, name), new.transpose(1, 2))
+            seen = self.cache.buffers[block, name][self.families[:, :1], :, self._seen].transpose(1, 2)
             if self._changes is not None:
                 seen = seen.scatter_(2, self.positions[:, None, :, None].expand_as(new), new)
                 if block in self._changes:
@@ -135,6 +143,9 @@ class FamilyPass(Pass):
         on_cpu = cache.device.type == "cpu"
         groups = _tiles(tokens) if tiled and on_cpu else _families(tokens, same_span=not on_cpu)
         self._calls = [self._call(neighbours) for neighbours in _neighbours(groups)]
+        self._sizes = [mask.shape[0] * mask.shape[2] for _, mask in self._calls]
+        self.rotation: tuple[Tensor, Tensor] | None = None
+        """Rotary position embeddings, for a block to leave to those above it."""
         padded = [token for group in groups for token in group.tokens]
         self._padding: tuple[Tensor, Tensor] | None = None
         """Indices that spread the tokens over their tiles, and that gather them again."""
@@ -151,27 +162,37 @@ class FamilyPass(Pass):
         return groups[0].family, torch.from_numpy(mask).to(self.cache.device)
 
     def update(self, keys: Tensor, values: Tensor, block: int, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        self._buffers = self.write((block, "keys"), keys), self.write((block, "values"), values)
+        self.store(block, keys.transpose(1, 2), values.transpose(1, 2))
         self._given = keys, values
         return keys, values
 
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, options: dict[str, Any]) -> Tensor:
-        """`[1, tokens, heads, width]`, from queries `[1, heads, tokens, width]`."""
-        is_plain = keys is self._given[0] and values is self._given[1] and mask is self.mask
-        if not is_plain or any(options.get(option) is not None for option in ("softcap", "s_aux", "position_bias")):
-            raise UnusualAttention
-        keys, values = self._buffers
-        queries, found, start = queries[0].transpose(0, 1), [], 0
+    def is_untouched(self, keys: Tensor, values: Tensor, mask: Tensor) -> bool:
+        """Whether the model is passing on to attention just what it was given."""
+        return keys is self._given[0] and values is self._given[1] and mask is self.mask
+
+    def store(self, block: int, keys: Tensor, values: Tensor) -> None:
+        """Keep a block's new keys and values, `[tokens, heads, width]`."""
+        self._buffers = self.write((block, "keys"), keys), self.write((block, "values"), values)
+
+    def attend(self, queries: Tensor, scale: float | None) -> Tensor:
+        """Attention over the block that was stored last. Queries and result are `[tokens, heads, width]`."""
         if self._padding:
             queries = queries[self._padding[0]]
-        for first, mask in self._calls:
+        parts = queries.split_with_sizes(self._sizes) if len(self._calls) > 1 else [queries]
+        found = []
+        for (first, mask), part in zip(self._calls, parts, strict=True):
             families, _, count, span = mask.shape
-            seen = slice(first, first + families), slice(None), slice(span)
-            part = queries[start : (start := start + families * count)].unflatten(0, (families, count)).transpose(1, 2)
-            part = _attend(part, keys[seen], values[seen], mask, options.get("scaling"))
+            keys, values = (_corner(buffer, first, families, span) for buffer in self._buffers)
+            part = _attend(part.view(families, count, *part.shape[1:]).transpose(1, 2), keys, values, mask, scale)
             found.append(part.transpose(1, 2).flatten(0, 1))
         joined = found[0] if len(found) == 1 else torch.cat(found)
-        return (joined[self._padding[1]] if self._padding else joined)[None].contiguous()
+        return joined[self._padding[1]] if self._padding else joined.contiguous()
+
+
+def _corner(buffer: Tensor, first: int, families: int, span: int) -> Tensor:
+    """`buffer[first : first + families, :, :span]`, in one call."""
+    (_, heads, _, width), strides = buffer.shape, buffer.stride()
+    return buffer.as_strided((families, heads, span, width), strides, first * strides[0])
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scale: float | None) -> Tensor:
@@ -206,6 +227,12 @@ def _neighbours(groups: list[_Queries]) -> list[list[_Queries]]:
     return [[group for _, group in run] for _, run in runs]
 
 
+def family_pass() -> FamilyPass | None:
+    """The one that this thread is running, if any."""
+    current = _CURRENT.get()
+    return current if isinstance(current, FamilyPass) else None
+
+
 def use_family_attention(module: Any) -> bool:
     """Let a model take a `FamilyPass`, if its attention can be replaced. Its other passes are as before."""
     from transformers import AttentionInterface, AttentionMaskInterface
@@ -217,9 +244,12 @@ def use_family_attention(module: Any) -> bool:
     def attention(
         layer: Any, queries: Tensor, keys: Tensor, values: Tensor, attention_mask: Any, **options: Any
     ) -> Any:
-        if isinstance(current := _CURRENT.get(), FamilyPass):
-            return current.attend(queries, keys, values, attention_mask, options), None
-        return usual(layer, queries, keys, values, attention_mask, **options)
+        if (each := family_pass()) is None:
+            return usual(layer, queries, keys, values, attention_mask, **options)
+        has_extras = any(options.get(option) is not None for option in ("softcap", "s_aux", "position_bias"))
+        if has_extras or not each.is_untouched(keys, values, attention_mask):
+            raise UnusualAttention
+        return each.attend(queries[0].transpose(0, 1), options.get("scaling"))[None], None
 
     AttentionInterface.register(_ATTENTION, attention)
     AttentionMaskInterface.register(_ATTENTION, AttentionMaskInterface()["sdpa"])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -67,9 +67,9 @@ class _Samples:
         return list(groups.values())
 
 
-def _twin(module: Any, precision: str, samples: _Samples, exact: str, kept: Kept | None) -> Any:
+def _twin(module: M, precision: str, samples: _Samples, exact: str, kept: Kept | None) -> M:
     kind, layers, twin = _KINDS[precision], linear_layers(module), sharing_weights(module)
-    device = next(module.parameters()).device
+    device, output_layer = next(module.parameters()).device, cast(Any, module).get_output_embeddings()
 
     def replace(names: list[str]) -> None:
         group = [layers[name] for name in names]
@@ -84,7 +84,7 @@ def _twin(module: Any, precision: str, samples: _Samples, exact: str, kept: Kept
                 for layer, size in zip(group, sizes, strict=True)
             ]
             inputs = samples.inputs()[names[0]][..., 1:, :].flatten(0, -2)  # the first token's states are outliers
-            packed = kind.pack(matrix(), torch.cat(biases), inputs, group == [module.get_output_embeddings()])
+            packed = kind.pack(matrix(), torch.cat(biases), inputs, group == [output_layer])
             return {**packed, "sizes": torch.tensor(sizes)}
 
         packed = kept.tensors(names[0], pack, device) if kept else pack()

@@ -261,11 +261,11 @@ class DecodeState:
         """Store the exact results for a row's first token, and return its logits and states."""
         opening = self.lm.opening(row.tokens[0])
         slot, states = int(row.slots[0]), dict(enumerate(opening.states[:, None], 1))
+        found: dict[Hashable, Tensor] = {HIDDEN: self._joined(states)} if self.layers else {}
         for block, (keys, values) in enumerate(opening.keys_and_values[: self._depth]):
-            self._cache.write((block, "keys"), row.family, slot, keys[0, :, 0])
-            self._cache.write((block, "values"), row.family, slot, values[0, :, 0])
-        if self.layers:
-            self._cache.write(HIDDEN, row.family, slot, self._joined(states))
+            found |= {(block, "keys"): keys[0, :, 0], (block, "values"): values[0, :, 0]}
+        for name, heads in found.items():
+            self._cache.buffer(name, *heads.shape)[row.family, :, slot] = heads
         return opening.logits[None, : None if self._has_logits else 0], states
 
     def _run(self, each: Pass, layers: set[int], last: int) -> tuple[list[Row], Tensor, dict[int, Tensor]]:
@@ -277,7 +277,7 @@ class DecodeState:
         with taps.applied():
             logits = each.run(self._stepper.module).logits[0]
         if self.layers:
-            each.write(HIDDEN, self._joined(taps.states)[:, None])
+            each.write(HIDDEN, self._joined(taps.states)[..., None, :])
         states = {layer: state.flatten(0, 1)[index] for layer, state in taps.states.items()}
         return [row for row, _ in wanted], logits, states
 

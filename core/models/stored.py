@@ -60,7 +60,7 @@ class StoredLinear(nn.Module):
 
         outputs, inputs = self.shape
         with torch.device("meta"):
-            layer: Any = Conv1D(outputs, inputs) if self.is_transposed else nn.Linear(inputs, outputs)  # type: ignore[no-untyped-call]
+            layer: Any = Conv1D(outputs, inputs) if self.is_transposed else nn.Linear(inputs, outputs)
         layer.weight, layer.bias = nn.Parameter(self.weight, requires_grad=False), self.bias
         return layer.eval()  # type: ignore[no-any-return]
 

@@ -11,6 +11,9 @@ from typing import Any
 from attrs import define, field
 from torch import Tensor, nn
 
+from sctg.core.models.blocks import SHORT_BLOCKS
+from sctg.core.models.passes import family_pass
+
 
 @define
 class Taps:
@@ -50,6 +53,7 @@ class _BlockTap:
     def __init__(self, block: nn.Module, layer: int) -> None:
         self.block, self.layer = block, layer
         self.gives_tuple = False
+        self.short = SHORT_BLOCKS.get(type(block).__name__)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         taps = _CURRENT.get()
@@ -57,6 +61,8 @@ class _BlockTap:
         if taps and taps.known and self.layer <= (highest := max(taps.known)):
             state = taps.known.get(self.layer, taps.known[highest])
             output = (state, None) if self.gives_tuple else state
+        elif self.short and (each := family_pass()):
+            output = state = self.short(self.block, each, args[0], kwargs)
         else:
             output = type(self.block).forward(self.block, *args, **kwargs)
             self.gives_tuple = isinstance(output, tuple)

@@ -28,6 +28,7 @@ def test_int8_survives_spikes_and_keeps_rows_apart(kernel, monkeypatch):
     inputs[1, 7] = -300
     exact = inputs @ weight.T
     assert ((layer(inputs) - exact).norm(dim=1) < 0.02 * exact.norm(dim=1)).all()
+    assert not int8_layer(weight, torch.zeros(2, 256))(torch.zeros(1, 256)).any()
     assert torch.equal(layer(inputs[3:4]), layer(inputs)[3:4])
 
 
