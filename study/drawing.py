@@ -3,11 +3,12 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+import numpy as np
 from attrs import frozen
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -43,6 +44,9 @@ _STYLE: Any = {
     **dict.fromkeys(("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
 }
 _ACROSS = 3
+_SIDES = ((8, 6), (-8, 6), (8, -6), (-8, -6), (10, 0), (-10, 0), (0, 10), (0, -10))
+"""Where a name can stand beside its point, in points."""
+_ROOM_ENOUGH = 9.9
 
 
 @frozen
@@ -103,6 +107,18 @@ def new_axes(height: float, left: float = 0.55, below: float = 0.45, above: floa
     if title:
         figure.text(0.01, 1 - (above - 0.06) / total, wrapped(title), weight="bold", va="bottom")
     return figure.add_axes((left / WIDTH, below / total, (WIDTH - left - 0.15) / WIDTH, height / total))
+
+
+def name_points(axes: Axes, points: Mapping[str, tuple[float, float]]) -> None:
+    """Put each name on the side of its point that is furthest from the other points, and from the names so far."""
+    axes.autoscale_view()
+    places = axes.transData.transform(list(points.values())) * 72 / axes.figure.dpi
+    taken = list(places)
+    for (name, point), place in zip(points.items(), places, strict=True):
+        room = [min(np.linalg.norm(np.array(taken) - (place + side), axis=1).min(), _ROOM_ENOUGH) for side in _SIDES]
+        side = _SIDES[np.argmax(room)]
+        taken.append(place + side)
+        axes.annotate(name, point, side, textcoords="offset points", ha="center", va="center_baseline")
 
 
 def legend_height(labels: Sequence[str]) -> float:

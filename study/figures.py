@@ -19,6 +19,7 @@ from sctg.study.drawing import (
     colour,
     finished,
     legend_height,
+    name_points,
     new_axes,
     styled,
     wrapped,
@@ -31,6 +32,8 @@ _FACTORS = {"awareness": ("structure", "awareness"), "discount": ("structure", "
 _EFFECT_METRICS = ("label-accuracy", "perplexity", "topicality")
 _MOST_PANELS = 32
 _MOST_LABELS_COUNTED = 12
+_MOST_INTERVALS = 10
+"""In one scatter plot. More would hide the points, and the ranking shows them all."""
 _SHADES = LinearSegmentedColormap.from_list("shades", [to_rgba(colour(0), 0.05), to_rgba(colour(0), 0.85)])
 Spread = tuple[float, float, float]
 """A value, and how far its interval reaches below and above it."""
@@ -92,19 +95,18 @@ def _ranking(items: Sequence[Item], metric: str) -> Panel:
 def _scatter(items: Sequence[Item], metric: str, across: str, place: Callable[[Item], Spread | None]) -> Panel:
     points = {row: (x, y) for row, item in enumerate(items) if (x := place(item)) and (y := _spread(item, metric))}
     names = [f"{row + 1}. {items[row]['name']}" for row in points]
-    axes, dots = new_axes(2.4, left=0.6, below=0.45 + legend_height(names)), []
+    axes, dots = new_axes(max(2.4, 0.2 * len(points)), left=0.6, below=0.45 + legend_height(names)), []
     for row, (x, y) in points.items():
-        axes.errorbar(x[0], y[0], [y[1:2], y[2:]], [x[1:2], x[2:]], fmt="none", color=colour(row), alpha=0.35)
+        if len(points) <= _MOST_INTERVALS:
+            axes.errorbar(x[0], y[0], [y[1:2], y[2:]], [x[1:2], x[2:]], fmt="none", color=colour(row), alpha=0.35)
         dots += axes.plot(x[0], y[0], "o", color=colour(row), markersize=5)
-        axes.annotate(str(row + 1), (x[0], y[0]), (4, 4), textcoords="offset points")
     axes.margins(0.08)
     axes.locator_params(nbins=5)
     places = [x[0] for x, _ in points.values()]
     if max(places) > 20 * min(places):
         axes.set_xscale("log")
         axes.xaxis.set(major_locator=LogLocator(numticks=6), major_formatter="{x:g}", minor_formatter=NullFormatter())
-    else:
-        axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
+    name_points(axes, {str(row + 1): (x[0], y[0]) for row, (x, y) in points.items()})
     axes.set(xlabel=across, ylabel=metric)
     add_legend(axes, dots, names)
     return finished(axes, f"{metric} against {across}")

@@ -77,7 +77,7 @@ def _to_repeat(manifest: Manifest, results: Results) -> dict[str, Any]:
     study, depends_on = manifest["study"], [item["depends_on"] for item in manifest["pipelines"].values()]
     versions = ({"Python": manifest["python"]} if "python" in manifest else {}) | depends_on[0]["libraries"]
     models = (item["spec"].get("model", {}) for item in results["pipelines"])
-    served = {model["name"]: f"served by “{model['server']}”" for model in models if model.get("server")}
+    served = {model["name"]: f"server: {model['server']}" for model in models if model.get("server")}
     plugins = (pair for found in depends_on for pair in found["plugins"].items())
     return {
         "command": manifest.get("command"),

@@ -88,7 +88,7 @@ class Study:
         prompts = prepare(plans, schema, 0, max_sentences=self.spec.max_sentences)
         past_the_limit = {str(prompt.id) for prompt in given[len(chosen) :]}
         read = self.inputs.read(str(entrant.documents), unlabelled=True)
-        theirs = [set_aside(document, ["pipeline", "spec", "seed", "edits", "metrics"]) for document in read]
+        theirs = [set_aside(document, ["pipeline", "spec", "seed", "edits", "flaws", "metrics"]) for document in read]
         return [
             document.adding(machine_generated=document.extra.get("machine_generated") is not False, edits=[], seed=None)
             for document in align_all(prompts, [item for item in theirs if str(item.id) not in past_the_limit])

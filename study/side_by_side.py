@@ -1,5 +1,6 @@
 """Each prompt's documents, lined up sentence by sentence for the report."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
@@ -21,7 +22,8 @@ class Slot:
     verdict: str | None
     parts: list[tuple[str, str]]
     """Runs of words, each marked `same`, or `del` or `ins` for an editor's changes. A gap has none."""
-    is_cut: bool
+    flags: list[str]
+    """That it was cut, and any flaws that it was kept in spite of."""
     is_missing: bool
 
     @property
@@ -60,15 +62,18 @@ def line_up(records: Iterable[Mapping[str, Any]], seed: int) -> list[Prompt]:
 
 def _slots(record: Mapping[str, Any]) -> list[Slot]:
     before = {edit["index"]: edit["before"] for edit in record["edits"]}
-    stops = record.get("stops")
-    cut = [index for index, stop in enumerate(stops if isinstance(stops, list) else ()) if stop == "length"]
+    flags: dict[int, list[str]] = defaultdict(list)
+    for index, stop in enumerate(record["stops"] if isinstance(record.get("stops"), list) else ()):
+        flags[index] += ["cut at the token limit"] * (stop == "length")
+    for flaw in record.get("flaws", ()):
+        flags[flaw["index"]].append(flaw["flaw"])
     slots = zip(record["labels"], verdicts(record), record["sentences"], strict=True)
     return [
         Slot(
             label,
             verdict,
             _changes(before.get(index, text), text) if text else [],
-            is_cut=index in cut,
+            flags[index],
             is_missing=text is None and record["seed"] is None,
         )
         for index, (label, verdict, text) in enumerate(slots)

@@ -97,6 +97,12 @@ def test_a_failed_document_is_not_replaced_by_another_seeds(world, tmp_path):
     assert flaky["metrics"]["sentence-length"]["difference"]["value"] == pytest.approx(4 - partner)
 
 
+def test_cut_and_flawed_sentences_are_flagged():
+    record = {"id": 1, "headline": "H", "labels": ["A", "A"], "sentences": ["One", "Two."], "edits": [], "seed": 0}
+    record |= {"pipeline": "a", "stops": ["length", "end"], "flaws": [{"index": 1, "flaw": "a repeat"}]}
+    assert [slot.flags for slot in line_up([record], 0)[0].slots["a"]] == [["cut at the token limit"], ["a repeat"]]
+
+
 def test_a_gap_is_not_a_miss_but_a_missing_sentence_is():
     record = {
         "id": 1,
