@@ -42,6 +42,11 @@ class Component:
     use: str = field(default=Factory(lambda self: default_name(type(self)), takes_self=True), kw_only=True)
     """The name that the spec chose it by."""
 
+    @classmethod
+    def when_served(cls) -> type[Component] | None:
+        """The class that does its job with a served model, or `None` if it needs the model's logits."""
+        return cls
+
     def needs(self, context: Context) -> Sequence[Path | str]:
         """The files and pretrained models that results depend on. Raise `InputError` here if it cannot run.
 

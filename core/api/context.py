@@ -15,12 +15,14 @@ from attrs import Factory, define, field
 
 from sctg.core.api.settings import ADAPTER_FILE, DEFAULT_MODEL, Settings
 from sctg.core.errors import InputError
+from sctg.core.models.address import Address
 from sctg.core.schema.schema import Schema
 from sctg.core.store.backbones import check_backbone
 from sctg.core.store.hub import model_digest
 
 if TYPE_CHECKING:
     from sctg.core.models.model import LanguageModel
+    from sctg.core.models.served import ServedModel
     from sctg.core.models.state import DecodeState
 
 T = TypeVar("T")
@@ -108,6 +110,18 @@ class Context:
         if lm.name != DEFAULT_MODEL:  # which the tests vouch for
             self.cached(("supported", lm), lambda: check_support(lm))
         return lm
+
+    @cached_property
+    def served_model(self) -> ServedModel:
+        """The pipeline's language model, if its spec names a server."""
+
+        def connect() -> ServedModel:
+            from sctg.core.models.served import ServedModel
+
+            return ServedModel(address, name)
+
+        address, name = Address.of(self.spec.model.server or ""), self.spec.model.name
+        return self.cached(("served", address, name), connect)
 
     def language_model(self, name: str, adapter: Path | None = None) -> LanguageModel:
         """Any causal model, by hub name or folder, loaded once."""

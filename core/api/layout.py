@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -72,7 +72,7 @@ class ChatLayout(Layout):
     """Implements `conversation`, which a local model's template or a server turns into tokens."""
 
     window: int = field(default=2048, validator=within(64))
-    """The most tokens in a local model's prompt, if its context allows. Past it, the oldest sentences are left out."""
+    """The most tokens in a prompt, if the model's context allows. Past it, the oldest sentences are left out."""
 
     def conversation(self, row: Row, context: Context, first: int = 0) -> Conversation:
         """The messages that ask for the row's next sentence, without the sentences before number `first`."""
@@ -89,23 +89,30 @@ class ChatLayout(Layout):
 
     def lay_out(self, row: Row, lm: LanguageModel, context: Context) -> list[int]:
         template = context.cached(("chat template", lm.name), lambda: ChatTemplate(lm.name))
-        room = min(self.window, lm.context - lm.sentence_room)
 
-        def tokens_from(first: int) -> list[int]:
-            conversation = self.conversation(row, context, first)
+        def tokens(conversation: Conversation) -> list[int]:
             return template.tokens(conversation.messages) + lm.encode(conversation.reply)
 
-        if len(tokens := tokens_from(0)) <= room:
-            return tokens
+        room = min(self.window, lm.context - lm.sentence_room)
+        return tokens(self.windowed(row, context, room, lambda conversation: len(tokens(conversation))))
+
+    def windowed(self, row: Row, context: Context, room: int, size: Callable[[Conversation], int]) -> Conversation:
+        """The conversation, less as many of the oldest sentences as must go for its `size` to fit the `room`."""
+
+        def size_from(first: int) -> int:
+            return size(self.conversation(row, context, first))
+
+        if size(whole := self.conversation(row, context)) <= room:
+            return whole
         # The window moves in rare, long jumps, since each jump re-encodes what is kept.
         firsts = [*range(0, row.position, max(1, room // _TOKENS_PER_JUMP)), row.position]
-        fitting = bisect_left(firsts, True, key=lambda first: len(tokens_from(first)) <= room)
+        fitting = bisect_left(firsts, True, key=lambda first: size_from(first) <= room)
         if fitting == len(firsts):
             raise InputError(
-                f"{row.document.place}: the layout {self.use!r} needs {len(tokens_from(row.position))} tokens "
-                f"for one sentence, and {lm.name} has room for {room}"
+                f"{row.document.place}: the layout {self.use!r} needs {size_from(row.position)} tokens "
+                f"for one sentence, and {context.spec.model.name} has room for {room}"
             )
-        return tokens_from(firsts[fitting])
+        return self.conversation(row, context, firsts[fitting])
 
     def flaws(self, text: str, row: Row, context: Context) -> list[str]:
         return Layout.flaws(self, text, row, context) + ["talks to the user"] * is_chat_talk(text)

@@ -27,6 +27,8 @@ class ModelSpec:
     """Words that the model reads after the headline, or in place of one, to know what kind of text to write."""
     server: str | None = field(default=None)
     """A word such as `ollama`, for a model at the address in OLLAMA_BASE_URL, with any key in OLLAMA_API_KEY."""
+    reasoning: Literal["none", "minimal", "low", "medium", "high"] | None = None
+    """How much a served model that can think may do so before it replies. By default, its server decides."""
 
     @server.validator
     def _check(self, attribute: Any, server: str | None) -> None:
@@ -34,6 +36,8 @@ class ModelSpec:
             raise ValueError("'server' is one word, such as 'ollama'. Its address goes in the variable OLLAMA_BASE_URL")
         if server is not None and (self.adapter or self.precision != "auto"):
             raise ValueError("a served model takes no 'adapter' or 'precision': its server decides those")
+        if server is None and self.reasoning is not None:
+            raise ValueError("'reasoning' is for a served model. A local one never thinks before it replies")
 
 
 class Settings(Protocol):

@@ -6,6 +6,7 @@ from pathlib import Path
 from attrs import frozen
 
 from sctg.core.api.batch import Batch, Sentence
+from sctg.core.api.components import Component
 from sctg.core.api.context import Context
 from sctg.core.decoding.controller import Controller
 from sctg.core.decoding.loop import DecodeLoop
@@ -14,6 +15,10 @@ from sctg.core.decoding.loop import DecodeLoop
 @frozen(kw_only=True)
 class TokenGenerator(Controller):
     """Override one of `Controller`'s methods. The decode loop does batching, caching, sampling and sentence ends."""
+
+    @classmethod
+    def when_served(cls) -> type[Component] | None:
+        return None
 
     def needs(self, context: Context) -> Sequence[Path | str]:
         return context.lm_needs

@@ -28,6 +28,14 @@ class Conversation:
     """The start of the model's answer, which it goes on from."""
 
 
+def without_system_role(messages: Sequence[Message]) -> Sequence[Message]:
+    """For a model that takes no system message: its text opens the user's first."""
+    if messages[0]["role"] != "system":
+        return messages
+    system, user, *rest = messages
+    return [{"role": "user", "content": f"{system['content']}\n\n{user['content']}"}, *rest]
+
+
 def _file(name: str, file: str) -> Path:
     return (Path(name) if Path(name).is_absolute() else model_folder(name)) / file
 
@@ -81,8 +89,6 @@ class ChatTemplate:
 
     def tokens(self, messages: Sequence[Message]) -> list[int]:
         """The messages, then the opening of the model's turn."""
-        if messages[0]["role"] == "system" and not self._has_system:
-            system, user, *rest = messages
-            messages = [{"role": "user", "content": f"{system['content']}\n\n{user['content']}"}, *rest]
+        messages = messages if self._has_system else without_system_role(messages)
         options = {"add_generation_prompt": True, "sanitize_control_tokens": True, "return_dict": False}
         return [*_render(self.name, self._tokenizer, messages, **options), *self._closing]

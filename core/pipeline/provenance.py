@@ -7,6 +7,7 @@ from typing import Any
 
 from sctg.core.api.components import Component
 from sctg.core.api.context import Context
+from sctg.core.decoding.served import ServedGenerator
 from sctg.core.spec.sources import built_in_digest, code_of, library_version
 from sctg.core.store.hub import model_digest
 from sctg.core.store.storage import digest, file_digest
@@ -21,12 +22,14 @@ def provenance(plugins: Iterable[Component], context: Context) -> dict[str, Any]
     """Versions and digests of the plugins' code, weights and pretrained models. It holds no path of this machine."""
     parts = [part for plugin in plugins for part in plugin.parts()]
     needs = list(dict.fromkeys(need for part in parts for need in part.needs(context)))
+    is_served = any(isinstance(part, ServedGenerator) for part in parts)
+    served = [context.once("served model", context.served_model.identity)] if is_served else []
     return {
         "libraries": library_versions(),
         "code": built_in_digest(),
         "plugins": _by_name((part.use, _code(type(part))) for part in parts),
         "files": _by_name((file.name, file_digest(file)) for file in needed_files(needs)),
-        "models": [model_digest(need) for need in needs if isinstance(need, str)],
+        "models": [model_digest(need) for need in needs if isinstance(need, str)] + served,
         "labels": digest(repr(context.schema.data.labels), repr(context.schema.data.counts)),
     }
 

@@ -1,14 +1,15 @@
 """Building plugins from JSON: by name, over their defaults, and with model folders found."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any
 
 import cattrs
-from attrs import NOTHING, asdict, fields
+from attrs import NOTHING, asdict, fields, fields_dict
 
 from sctg.core.api.components import Component
 from sctg.core.api.kinds import KINDS
+from sctg.core.api.settings import ModelSpec
 from sctg.core.errors import InputError
 from sctg.core.schema.schema import Schema, strings_in
 from sctg.core.spec.registry import Registry
@@ -40,7 +41,8 @@ def plugin_converter(
             chosen = registry.load(kinds[base_class], expect(options["use"], str))
         except InputError as error:
             raise ValueError(str(error)) from error
-        return converter.structure(merge(defaults_of(chosen, options["use"]), options), chosen)
+        filled = merge(defaults_of(chosen, options["use"]), options)
+        return converter.structure(*(_when_served(chosen, filled, options) if served else (filled, chosen)))
 
     def model_name(value: Any, _: Any) -> str:
         name = expect(value, str)
@@ -51,9 +53,34 @@ def plugin_converter(
         folder = base / Path(name).expanduser()
         return str(folder.resolve() if folder.is_dir() else name)
 
+    def model(value: Any, _: Any) -> ModelSpec:
+        """A served model's name means something only to its server, so it is never looked for on disk."""
+        if not (isinstance(value, dict) and value.get("server") is not None):
+            return local_model(value, ModelSpec)
+        literal = strict_converter().structure(value, ModelSpec)
+        if not value.get("name"):
+            raise ValueError("a served model needs its 'name' on the server")
+        return literal
+
     converter.register_structure_hook_func(lambda kind: kind in kinds, plugin)
     converter.register_structure_hook_func(lambda kind: kind is ModelName, model_name)
+    local_model: Callable[[Any, Any], ModelSpec] = converter.get_structure_hook(ModelSpec)
+    converter.register_structure_hook_func(lambda kind: kind is ModelSpec, model)
     return converter
+
+
+def _when_served(plugin: type[Component], filled: Mapping[str, Any], given: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The options and the class for a served model. Defaults that it lacks are dropped, and `given` ones refused."""
+    if (stand_in := plugin.when_served()) is None:
+        raise ValueError(
+            f"{given['use']!r} needs the model's logits, which a server does not give. "
+            "Use 'naive', 'best-of' over 'naive', or a local model"
+        )
+    lacking = fields_dict(plugin).keys() - fields_dict(stand_in).keys()
+    if refused := [key for key in given if key in lacking]:
+        kept = ", ".join(key for key in fields_dict(stand_in) if key != "use")
+        raise ValueError(f"{refused[0]!r} needs a local model. With a server, {given['use']!r} takes only {kept}")
+    return {key: value for key, value in filled.items() if key not in lacking}, stand_in
 
 
 def _default_parts(plugin: type) -> dict[str, Any]:

@@ -123,6 +123,9 @@ def _recommended(source: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
         model = recommended.get("model")
         if isinstance(model, dict) and not schema.file("", str(model.get("name"))).exists():
             recommended["model"] = model | {"name": DEFAULT_MODEL}
+    own, model = source.get("model"), recommended.get("model")
+    if isinstance(own, Mapping) and own.get("server") and isinstance(model, dict):  # the rest is about a local model
+        recommended["model"] = {key: value for key, value in model.items() if key in ("primer", "device")}
     return recommended
 
 

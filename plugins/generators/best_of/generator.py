@@ -94,7 +94,7 @@ class BestOf(Generator):
                 state.running[row] = _Contest([row.fork(branch) for branch in range(self.n)])
         contests = {row: contest for row, contest in state.running.items() if row in batch.rows}
         # Where rows are free, the later candidates start at once. The choice is the same either way.
-        is_eager = len(contests) * self.n <= _FREE_ROWS
+        is_eager = len(contests) * self.n <= _FREE_ROWS and not batch.context.spec.model.server
         while True:
             winners = [(row, self._winner(row, contest, batch.context)) for row, contest in contests.items()]
             if chosen := [evolve(winner, row=row) for row, winner in winners if winner]:
