@@ -9,13 +9,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from attrs import Factory, define, field, frozen
+from attrs import Factory, define, evolve, field, frozen
 
 from sctg.core.api.batch import Batch, Row, Sentence
 from sctg.core.api.components import Generator
 from sctg.core.api.context import Context
 from sctg.core.api.layout import ChatLayout, Layout
-from sctg.core.decoding.replies import first_sentence
+from sctg.core.decoding.replies import Found, first_sentence
 from sctg.core.errors import InputError
 from sctg.core.models.address import Address
 from sctg.core.models.chat import Conversation, Message
@@ -85,13 +85,15 @@ class _Requests:
         """Wait until a sentence is finished."""
         try:
             self._admit(batch)
-            while not (sentences := self._collect(batch)):
+            while True:
                 replies = [self._orders[row].reply for row in batch.rows]
                 wait(replies, _WATCH_SECONDS if batch.watch else None, FIRST_COMPLETED)
+                arrived = [row for row, reply in zip(batch.rows, replies, strict=True) if reply.done()]
                 if batch.watch:  # even if nothing has come, so that the watcher can stop a slow request
                     for row in batch.rows:
-                        batch.watch(row, first_sentence(self._orders[row].so_far).text)
-            return sentences
+                        batch.watch(row, self._found(row, self._orders[row].so_far).text)
+                if sentences := self._collect(arrived, batch):
+                    return sentences
         except BaseException:
             _cancel(self._orders)
             raise
@@ -101,11 +103,9 @@ class _Requests:
             self._orders.pop(row).reply.cancel()
         for row in batch.rows:
             if row not in self._orders:
-                self._orders[row] = _Order(row.position, self._conversation(row))
+                conversation = self.layout.windowed(row, self.context, self.layout.window, _rough_tokens)
+                self._orders[row] = _Order(row.position, conversation)
                 self._send(row, batch)
-
-    def _conversation(self, row: Row) -> Conversation:
-        return self.layout.windowed(row, self.context, self.layout.window, _rough_tokens)
 
     def _send(self, row: Row, batch: Batch) -> None:
         order = self._orders[row]
@@ -118,12 +118,12 @@ class _Requests:
         show = partial(setattr, order, "so_far") if batch.watch else None
         order.reply = self.model.ask(_messages(order.conversation), options, show)
 
-    def _collect(self, batch: Batch) -> list[Sentence]:
+    def _collect(self, arrived: Sequence[Row], batch: Batch) -> list[Sentence]:
         """The sentences that are ready. A failure waits until they are handed over, as they may finish documents."""
-        arrived = [row for row in batch.rows if self._orders[row].reply.done()]
         failures = {row: error for row in arrived if (error := self._orders[row].reply.exception())}
         sentences = [sentence for row in arrived if row not in failures and (sentence := self._finish(row, batch))]
-        for row, error in failures.items() if not sentences else ():
+        if failures and not sentences:
+            row, error = next(iter(failures.items()))
             raise InputError(f"{row.document.place}: {error}") if isinstance(error, InputError) else error
         return sentences
 
@@ -131,7 +131,7 @@ class _Requests:
         """The sentence, or nothing if it has been asked for again."""
         order = self._orders[row]
         self._count(reply := order.reply.result())
-        if (sentence := self._sentence(row, order.conversation, reply)) is None:
+        if (sentence := self._sentence(row, reply)) is None:
             order.empty_replies += 1
             self._check_empty(row, order, reply)
         else:
@@ -165,10 +165,14 @@ class _Requests:
             cause = ", since the server's content filter held it back" * (reply.finish == "content_filter")
             raise InputError(f"{place}: {self.model.name} gave no text in {_MOST_EMPTY_REPLIES} replies{cause}")
 
-    def _sentence(self, row: Row, conversation: Conversation, reply: "Reply") -> Sentence | None:
-        echoes = [row.document.headline, *split_sentences(conversation.reply)]
-        found = first_sentence(reply.text, echoes, self.context.schema.labels, self.layout.wants_sentences)
-        text = found.text.removeprefix(conversation.reply.strip()).lstrip(" .…")
+    def _found(self, row: Row, text: str) -> Found:
+        begun = self._orders[row].conversation.reply.strip()
+        echoes = [row.document.headline, *split_sentences(begun)]
+        found = first_sentence(text, echoes, self.context.schema.labels, self.layout.wants_sentences)
+        return evolve(found, text=found.text.removeprefix(begun).lstrip(" .…"))
+
+    def _sentence(self, row: Row, reply: "Reply") -> Sentence | None:
+        text = (found := self._found(row, reply.text)).text
         if not any(map(str.isalnum, text)):
             return None
         if not self.layout.wants_sentences:  # a local model is made to open with a capital

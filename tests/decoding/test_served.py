@@ -1,4 +1,5 @@
 """Documents from a served model."""
+# ruff: noqa: F811 (fixtures are imported)
 
 import json
 import threading
@@ -6,7 +7,7 @@ import threading
 import pytest
 import toy
 from attrs import frozen
-from servers import KEY, MOCK, completion, events, failure, toy_sentence
+from servers import KEY, MOCK, completion, events, failure, mock, toy_sentence  # noqa: F401
 
 from sctg.core import Conversation, Document, InputError, Pipeline, read_documents, write_documents
 from sctg.core.errors import Stopped
@@ -184,7 +185,9 @@ def test_an_editor_and_metrics_work_on_served_text(served, world):
 def test_a_watcher_sees_the_text_and_can_stop_a_request_that_hangs(served, mock):
     mock.script(events("Sure! ", GOOD))
     pipeline, seen = served(), []
-    list(Writer(pipeline.context).write([pipeline.manuscript(*prompts(1, ["Past"]))], lambda _, text: seen.append(text)))
+    list(
+        Writer(pipeline.context).write([pipeline.manuscript(*prompts(1, ["Past"]))], lambda _, text: seen.append(text))
+    )
     assert seen[-1] == GOOD
 
     def stop(row, text):

@@ -1,10 +1,11 @@
 """Talking to a server: what is sent where, and what happens when it fails."""
+# ruff: noqa: F811 (fixtures are imported)
 
 import base64
 import traceback
 
 import pytest
-from servers import KEY, MOCK, completion, events, failure, running_mock
+from servers import KEY, MOCK, completion, events, failure, mock, running_mock  # noqa: F401
 
 from sctg.core import InputError
 from sctg.core.errors import ServerError
