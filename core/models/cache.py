@@ -13,12 +13,13 @@ from attrs import define, field
 from numpy.typing import NDArray
 from torch import Tensor
 
-SPAN = 64
+PAGE = 64
 """Attention reads a family's slots in multiples of this."""
 _ROOM = 128
 """The slots that are added beyond those needed, when the buffers grow."""
-HIDDEN = "hidden"
-"""The name of the buffer of hidden states. Those of a block are `(block, "keys")` and `(block, "values")`."""
+Name = tuple[int, str]
+"""Of a buffer: `(block, "keys")`, `(block, "values")` or `HIDDEN`."""
+HIDDEN = (0, "hidden states")
 
 
 @define(eq=False)
@@ -29,15 +30,17 @@ class Row:
     """The slot of each token, rising."""
 
 
-def whole_spans(slots: int) -> int:
-    return -(-slots // SPAN) * SPAN
+def whole_pages(slots: int) -> int:
+    return -(-slots // PAGE) * PAGE
 
 
 class Cache:
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
+    """With `small`, values are held in 16 bits. Keys never are, since attention magnifies their errors."""
+
+    def __init__(self, device: torch.device, small: bool = False) -> None:
+        self.device, self._is_small = device, small
         self.rows: dict[Hashable, Row] = {}
-        self.buffers: dict[Hashable, Tensor] = {}
+        self.buffers: dict[Name, Tensor] = {}
         """Each is `[families, heads, slots, width]`."""
         self._families = self._slots = 0
         self._used: dict[int, int] = {}
@@ -92,11 +95,13 @@ class Cache:
             row.slots = np.concatenate([row.slots, np.array(slots[1:], np.int64)])
         self._make_room(max(self._used) + 1, max(self._used.values()))
 
-    def buffer(self, name: Hashable, heads: int, width: int) -> Tensor:
-        """The buffer of this name, made if it is new."""
+    def write(self, name: Name, families: Tensor | int, slots: Tensor | int, new: Tensor) -> Tensor:
+        """Put `new`, `[…, heads, width]`, at these places. Returns the whole buffer."""
         if name not in self.buffers:
-            self.buffers[name] = self._blank(heads, width)
-        return self.buffers[name]
+            self.buffers[name] = self._blank(name, *new.shape[-2:])
+        buffer = self.buffers[name]
+        buffer[families, :, slots] = new.to(buffer.dtype)
+        return buffer
 
     def index(self, numbers: Iterable[int] | NDArray[np.int64]) -> Tensor:
         array = numbers if isinstance(numbers, np.ndarray) else np.fromiter(numbers, np.int64)
@@ -117,20 +122,23 @@ class Cache:
     def _move(self, origin: int, slots: NDArray[np.int64], target: int, start: int) -> None:
         index = self.index(slots)
         for buffer in self.buffers.values():
-            buffer[target, :, start : start + len(slots)] = buffer[origin].index_select(1, index)
+            buffer[target, :, start : start + len(slots)] = buffer[origin][:, index]
 
     def _make_room(self, families: int, slots: int) -> None:
         if families <= self._families and slots <= self._slots:
             return
         if slots > self._slots:
-            self._slots = whole_spans(slots + _ROOM)
+            self._slots = whole_pages(slots + _ROOM)
         self._families = max(families, self._families)
         for name, old in self.buffers.items():
-            self.buffers[name] = self._blank(old.shape[1], old.shape[3])
+            self.buffers[name] = self._blank(name, old.shape[1], old.shape[3])
             self.buffers[name][: len(old), :, : old.shape[2]] = old
 
-    def _blank(self, heads: int, width: int) -> Tensor:
-        shape = (self._families, heads, self._slots, width)
-        if self.device.type == "cpu":  # numpy's zeros take no memory or time until they are written
-            return torch.from_numpy(np.zeros(shape, np.float32))
-        return torch.zeros(shape, device=self.device)
+    def _blank(self, name: Name, heads: int, width: int) -> Tensor:
+        if self.device.type != "cpu":
+            return torch.zeros(self._families, heads, self._slots, width, device=self.device)
+        # numpy's zeros take no memory or time until they are written.
+        if name[1] == "keys":  # each channel's slots lie side by side, as attention on a CPU reads them
+            return torch.from_numpy(np.zeros((self._families, heads, width, self._slots), np.float32)).mT
+        dtype = np.float16 if self._is_small and name[1] == "values" else np.float32
+        return torch.from_numpy(np.zeros((self._families, heads, self._slots, width), dtype))

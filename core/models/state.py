@@ -39,7 +39,7 @@ class DecodeState:
         self._stepper = at_precision(lm, precision)
         self._limit, self._has_logits = rows, logits
         self._depth = len(lm.blocks) if logits else max(layers)
-        self._cache = Cache(lm.device)
+        self._cache = Cache(lm.device, small=precision != "fp32")
         self._logits: Tensor | None = None
         self._unchanged = 0
         """The number of blocks below those that `perturbed` changes."""
@@ -135,7 +135,8 @@ class DecodeState:
         """Zero changes for `perturbed`, to the last `window` positions in these blocks (counted from 0)."""
 
         def zeros(buffer: Tensor) -> Tensor:
-            return buffer.new_zeros(len(self.rows), buffer.shape[1], window, buffer.shape[3]).requires_grad_()
+            shape = len(self.rows), buffer.shape[1], window, buffer.shape[3]
+            return torch.zeros(shape, device=buffer.device, requires_grad=True)
 
         buffers = self._cache.buffers
         return {
@@ -241,7 +242,8 @@ class DecodeState:
         counts = {row: count for row, count in counts.items() if count}
         if counts and self._stepper.shares_attention:
             try:
-                found.append(self._run(FamilyPass(self._cache, counts, tiled=not last), layers, last))
+                is_prompt = not last or max(counts.values()) > _FEW
+                found.append(self._run(FamilyPass(self._cache, counts, is_prompt), layers, last))
                 counts = {}
             except UnusualAttention:
                 self._stepper.shares_attention = False
@@ -261,11 +263,11 @@ class DecodeState:
         """Store the exact results for a row's first token, and return its logits and states."""
         opening = self.lm.opening(row.tokens[0])
         slot, states = int(row.slots[0]), dict(enumerate(opening.states[:, None], 1))
-        found: dict[Hashable, Tensor] = {HIDDEN: self._joined(states)} if self.layers else {}
         for block, (keys, values) in enumerate(opening.keys_and_values[: self._depth]):
-            found |= {(block, "keys"): keys[0, :, 0], (block, "values"): values[0, :, 0]}
-        for name, heads in found.items():
-            self._cache.buffer(name, *heads.shape)[row.family, :, slot] = heads
+            self._cache.write((block, "keys"), row.family, slot, keys[0, :, 0])
+            self._cache.write((block, "values"), row.family, slot, values[0, :, 0])
+        if self.layers:
+            self._cache.write(HIDDEN, row.family, slot, self._joined(states))
         return opening.logits[None, : None if self._has_logits else 0], states
 
     def _run(self, each: Pass, layers: set[int], last: int) -> tuple[list[Row], Tensor, dict[int, Tensor]]:

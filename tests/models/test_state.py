@@ -7,7 +7,8 @@ import transformers
 
 from sctg.core import DecodeState, InputError
 from sctg.core.decoding.loop import top_tokens
-from sctg.plugins.layouts.plain import PlainText, load_model, load_tokenizer
+from sctg.core.models import load_model, load_tokenizer
+from sctg.plugins.layouts.plain import PlainText
 
 
 def uncached(lm, *sequences):
