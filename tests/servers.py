@@ -68,7 +68,7 @@ class Mock(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.listings.append(SimpleNamespace(path=self.path, headers=self.headers))
-        self.respond({"data": [{"id": MOCK["name"], "created": self.server.created}]})
+        self.respond({"data": [{"id": MOCK["name"], "owned_by": "library", "created": self.server.created}]})
 
     def do_POST(self):
         mock, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -96,8 +96,8 @@ class Context:
         model = self.spec.model
         if model.server:
             raise InputError(
-                f"this needs the model's logits, which the server {model.server!r} does not give. "
-                "Use 'naive', 'best-of' over 'naive', or a local model"
+                f"a plugin needs the model's logits, which the server {model.server!r} does not give. "
+                "If it has a 'model' option, as 'perplexity' does, name a local model there"
             )
         return [model.name, *filter(None, [self.adapter])]
 

@@ -118,8 +118,8 @@ class ServedModel:
     ) -> Reply:
         bad_replies = 0
         async with self._turns:
+            quirks = self.quirks
             while True:
-                quirks = self.quirks
                 try:
                     reply = await self._send(self._body(messages, options, show is not None, quirks), show)
                 except openai.APIStatusError as error:
@@ -127,7 +127,7 @@ class ServedModel:
                     if error.status_code not in (400, 403, 422) or named <= quirks:
                         failure = self._failure(error)
                         break
-                    self.quirks |= named
+                    quirks |= named
                 except (openai.OpenAIError, _BadReply) as error:
                     if isinstance(error, openai.OpenAIError) or bad_replies == self.address.retries:
                         failure = self._failure(error)
@@ -135,6 +135,7 @@ class ServedModel:
                     await asyncio.sleep(min(8, 0.5 * 2**bad_replies))
                     bad_replies += 1
                 else:
+                    self.quirks |= quirks  # only now, since a refusal may hold such a word by chance
                     # Short keys, such as `ollama`, are placeholders and ordinary words.
                     reply.text = self.address.without_secrets(reply.text, shortest=12)
                     return reply
@@ -213,9 +214,9 @@ class ServedModel:
             return found
         with suppress(OSError):
             return memo.read_text(encoding="utf-8")
-        if isinstance(error, openai.APIConnectionError):
+        if isinstance(error, openai.APIConnectionError | openai.InternalServerError | openai.RateLimitError):
             raise self._failure(error)
-        return digest(None)
+        return digest(None)  # it keeps no list
 
 
 def _description(listing: Any, name: str) -> Any:
@@ -224,7 +225,7 @@ def _description(listing: Any, name: str) -> Any:
         # Ollama adds a tag to the name, and llama.cpp serves its one model under any name.
         (entry,) = [item for item in models if item["id"] in (name, f"{name}:latest")] or models
         # Ollama's `created` is when the model was made. That of vLLM and llama.cpp is the time of asking.
-        keys = ["id", "root", "meta", *["created"] * (":" in entry["id"])]
+        keys = ["id", "root", "meta", *["created"] * (entry.get("owned_by") == "library")]
         return [entry.get(key) for key in keys]
     return None
 

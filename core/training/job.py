@@ -91,6 +91,8 @@ def train(
     """Add a trainer's weights to a schema folder, or to a copy of it in `out`, and return its figures."""
     registry = registry or Registry()
     spec, loaded = load_spec({"generator": "naive", "model": dict(model or {})}, registry, schema=schema)
+    if spec.model.server:
+        raise InputError("nothing can be trained on a served model. It uses the weights that are trained for GPT-2")
     if out is None and loaded.reference in built_in_schemas():
         raise InputError(f"{loaded.name!r} is built in. Give --out DIR to train into a copy of it")
     corpora = [read_corpus(path, loaded) for path in train]
