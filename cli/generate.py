@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +24,8 @@ def generate(
         typer.Option(help="Labels with commas between; * is any. Default: each prompt's own, or a likely plan."),
     ] = None,
     plan_from: Annotated[Path | None, typer.Option(help="Borrow the structure of this document.")] = None,
+    fact: Annotated[list[str] | None, typer.Option(help="A note to write from. Give it once for each.")] = None,
+    facts: Annotated[Path | None, typer.Option(help="A file of notes to write from, one a line.")] = None,
     spec: SpecOption = None,
     schema: SchemaOption = None,
     seed: int = 0,
@@ -39,7 +42,7 @@ def generate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole record instead of the sentences.")] = False,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Write a document from a headline, or one for each prompt in a file."""
+    """Write a document from a headline and any facts, or one for each prompt in a file."""
     misuses = {
         'give either a "HEADLINE" or --input FILE': (headline is None) == (source is None),
         "--input needs --output FILE": source and not output,
@@ -48,15 +51,18 @@ def generate(
         "--batch-size needs --input FILE": batch_size and not source,
         "--json prints the record, and --output writes it to a file. Give one of them": as_json and output,
         "give --plan or --plan-from, not both": plan is not None and plan_from,
+        'with --input, each prompt has its own "facts". Leave out --fact and --facts': source and (fact or facts),
+        "--fact is empty": not all(note.strip() for note in fact or ()),
     }
     for message in filter(misuses.get, misuses):
         raise InputError(message)
-    check_early(output, [source, spec, plan_from], overwrite)
-    from sctg.core import Document, generate_file, read_documents
+    check_early(output, [source, spec, plan_from, facts], overwrite)
+    from sctg.core import Document, generate_file, read_documents, read_facts
     from sctg.core.pipeline.pipeline import BATCH_SIZE
 
     if source is None:
-        prompts = [Document(headline or "", origin="--plan")]
+        notes = [*(read_facts(facts) if facts else ()), *(fact or ())]
+        prompts = [Document(headline or "", origin="the command line" if notes else "--plan", facts=notes)]
     else:
         prompts = read_documents(source, prompts=True)[:limit]
     pipeline = pipeline_of(context, spec, schema)
@@ -64,7 +70,7 @@ def generate(
         labels = _plan(pipeline, plan or "") if plan_from is None else pipeline.plan_from(plan_from)
         prompts = _planned(prompts, labels, keep_text=fill or pipeline.spec.generator.copies_text)
     if output is not None:
-        generate_file(
+        written = generate_file(
             pipeline,
             prompts,
             output,
@@ -74,10 +80,13 @@ def generate(
             max_sentences=max_sentences,
             overwrite=overwrite,
         )
+        _count_faults(written)
         return
     (prompt,) = pipeline.prompts(prompts, seed, max_sentences=max_sentences)
     if as_json:
-        emit(pipeline.generate_all([prompt], seed), None)
+        written = pipeline.generate_all([prompt], seed)
+        emit(written, None)
+        _count_faults(written)
     else:
         _stream(pipeline, prompt, seed)
 
@@ -103,11 +112,44 @@ def _planned(prompts: list[Document], labels: tuple[str, ...], keep_text: bool) 
 
 
 def _stream(pipeline: Pipeline, prompt: Document, seed: int) -> None:
+    """Print each sentence as it is finished, with its flags. The gaps between them are printed in their places."""
+    from sctg.core.pipeline.facts import wanted_fact
+    from sctg.core.pipeline.writing import Writer
     from sctg.core.terminal import notice
 
-    sentences = pipeline.stream(prompt.headline, prompt.labels, seed)
+    pipeline.check(pipeline.writers)
+    manuscript = pipeline.manuscript(prompt, seed)
+
+    def show(label: str, text: str) -> None:
+        typer.echo(f"{typer.style(f'[{label}]', fg='cyan')} {text}")
+
+    def show_gaps(start: int) -> None:
+        for slot in takewhile(lambda slot: slot.stop == "gap", manuscript.slots[start:]):
+            show(
+                slot.label, typer.style(f"(No fact fits. Wanted: {wanted_fact(slot.label, pipeline.schema)})", dim=True)
+            )
+
     if prompt.headline:
         typer.secho(f"{prompt.headline}\n", bold=True)
-    for sentence in sentences:
-        typer.echo(f"{typer.style(f'[{sentence.label}]', fg='cyan')} {sentence.text}")
-    notice("\nMachine-generated: the events, people and quotations are invented.")
+    show_gaps(0)
+    for _, index, sentence in Writer(pipeline.context).write([manuscript]):
+        show(sentence.label, sentence.text)
+        if sentence.flaws:
+            notice(f"  Check this sentence: it {'; it '.join(sentence.flaws)}.")
+        show_gaps(index + 1)
+    if not prompt.facts:
+        notice("\nMachine-generated: the events, people and quotations are invented.")
+        return
+    if unused := pipeline.record(manuscript).extra["unused_facts"]:
+        notice("\nFacts that the plan has no place for:" + "".join(f"\n  {fact}" for fact in unused))
+    notice("\nMachine-written from your facts. The checks miss some changes of meaning, so read it against them.")
+
+
+def _count_faults(documents: list[Document]) -> None:
+    """Say what the records of drafts from facts have to tell."""
+    from sctg.core.terminal import notice
+
+    drafts = [document.extra for document in documents if "unused_facts" in document.extra]
+    counts = {name: sum(len(draft[name]) for draft in drafts) for name in ("gaps", "unused_facts", "flaws")}
+    if found := [f'{count} in "{name}"' for name, count in counts.items() if count]:
+        notice(f"Written from facts, with entries to look at: {', '.join(found)}.")

@@ -16,6 +16,7 @@ from sctg.core.errors import InputError
 from sctg.core.models.chat import ChatTemplate, Conversation, has_chat_template
 from sctg.core.store.options import within
 from sctg.core.text.flaws import finished, flaws, is_chat_talk
+from sctg.core.text.grounding import departures, note_flaws
 from sctg.core.text.names import new_names
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Layout(Component):
     answers: ClassVar[tuple[str, ...]] = ("lay_out",)
     wants_sentences: ClassVar[bool] = True
     """Otherwise a reply is any one line, and passes no checks."""
+    shows_sources: ClassVar[bool] = False
+    """Whether the model gets to read `row.source`. If not, documents with facts are refused."""
 
     new_names: bool = True
     """Whether a sentence may name people and organisations that the headline and the given text do not."""
@@ -54,7 +57,11 @@ class Layout(Component):
         """Why this will not do as the row's next sentence. Every generator's sentences go through it."""
         found = flaws(text, [*row.sentences, *row.following], context.schema.junk)
         if (known := self.known_text(row)) is not None:
-            found += [f"brings in the name {name!r}" for name in new_names(text, known)]
+            found += [f"brings in the name {name!r}" for name in new_names(text, known, places=bool(row.source))]
+        if row.source:
+            found += departures(text, row.source, row.document.headline)
+        if notes := [note for note in row.source if note in row.document.facts]:
+            found += note_flaws(text, notes, [row.document.headline, *row.document.facts])
         return found
 
     def checked(self, sentence: Sentence, context: Context) -> Sentence:
@@ -70,6 +77,8 @@ class Layout(Component):
 @frozen(kw_only=True)
 class ChatLayout(Layout):
     """Implements `conversation`, which a local model's template or a server turns into tokens."""
+
+    shows_sources: ClassVar[bool] = True
 
     window: int = field(default=2048, validator=within(64))
     """The most tokens in a prompt, if the model's context allows. Past it, the oldest sentences are left out."""

@@ -54,15 +54,15 @@ def generate_file(
     fill: bool = False,
     max_sentences: int | None = None,
     overwrite: bool = False,
-) -> None:
-    """Write a document for each prompt. Batches wait in `OUTPUT.sctg-work` until all are done."""
+) -> list[Document]:
+    """Write a document for each prompt, and return them. Batches wait in `OUTPUT.sctg-work` until all are done."""
     output, documents = Path(output), list(documents)
     prompts = pipeline.prompts(documents, seed, fill, max_sentences)
     inputs = files_read(pipeline, [*pipeline.writers, *pipeline.spec.metrics], documents)
     finished: list[Document] = []
     with claiming(output, inputs, overwrite) as work, progress("writing", len(prompts)) as advance:
         for batch in batches(prompts, batch_size):
-            key = digest(pipeline.fingerprint, seed, fill, [prompt.to_record() for prompt in batch])
+            key = digest(pipeline.fingerprint_for(batch), seed, fill, [prompt.to_record() for prompt in batch])
             if (records := work.get(key)) is None:
                 records = [document.to_record() for document in pipeline.write(batch, seed, fill)]
                 work.put(key, records)
@@ -70,3 +70,4 @@ def generate_file(
             finished += pipeline.score(written, pipeline.spec.metrics)
             advance(len(batch))
         write_documents(output, finished)
+    return finished

@@ -18,6 +18,7 @@ from sctg.core.data.corpus import read_documents
 from sctg.core.data.documents import ANY, Document
 from sctg.core.errors import InputError, ServerError
 from sctg.core.pipeline.evaluation import STANDARD_METRICS, figure, measure, notes_on
+from sctg.core.pipeline.facts import FactPlanner, fact_fields
 from sctg.core.pipeline.manuscript import Manuscript, Slot
 from sctg.core.pipeline.prompts import prepare, set_aside
 from sctg.core.pipeline.provenance import provenance
@@ -27,7 +28,7 @@ from sctg.core.spec.registry import Registry
 from sctg.core.spec.spec import load_spec
 from sctg.core.store.options import build
 from sctg.core.store.storage import digest
-from sctg.core.terminal import progress
+from sctg.core.terminal import notice, progress
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -103,22 +104,63 @@ class Pipeline:
         spec = {key: value for key, value in self.filled_spec.items() if key not in ("metrics", "observers", "schema")}
         return digest(spec, self.schema.genre, self.schema.junk.key, provenance(self.writers, self.context))
 
+    def fingerprint_for(self, prompts: Iterable[Document]) -> str:
+        """The fingerprint, with the discriminator's weights in it if they are to place these prompts' facts."""
+        if not (any(map(self._has_facts_to_write, prompts)) and self._fact_planner.scorer):
+            return self.fingerprint
+        return digest(self.fingerprint, provenance([self.spec.discriminator], self.context))
+
+    @cached_property
+    def _fact_planner(self) -> FactPlanner:
+        try:
+            self.check([self.spec.discriminator])
+        except InputError as error:
+            if self.spec.generator.steers:
+                raise
+            notice(f"Facts fill the plan in the order given, since no discriminator can tell their roles: {error}")
+            return FactPlanner(self.schema, None)
+        return FactPlanner(self.schema, self.label_scores)
+
+    def _has_facts_to_write(self, prompt: Document) -> bool:
+        return bool(prompt.facts) and not self.spec.generator.copies_text
+
+    def _check_layout(self, prompt: Document) -> None:
+        if self._has_facts_to_write(prompt) and not self.spec.layout.shows_sources:
+            raise InputError(
+                f"{prompt.place}: it has facts, and the layout {self.spec.layout.use!r} cannot show them to the model. "
+                "Use a chat model with the layout 'instruct', as the recommended pipeline does"
+            )
+
     def prompts(
         self, documents: Iterable[Document], seed: int = 0, fill: bool = False, max_sentences: int | None = None
     ) -> list[Document]:
         """The documents as checked prompts, each with an id and a plan."""
-        keep_text = self.spec.generator.copies_text
-        return prepare(documents, self.schema, seed, fill=fill, keep_text=keep_text, max_sentences=max_sentences)
+        listed = list(documents)
+        for document in listed:
+            self._check_layout(document)
+        return prepare(
+            listed,
+            self.schema,
+            seed,
+            fill=fill,
+            keep_text=self.spec.generator.copies_text,
+            max_sentences=max_sentences,
+            plan_from_facts=lambda document: self._fact_planner.plan(document),
+        )
 
-    def stream(self, headline: str = "", plan: Sequence[str] | str = (), seed: int = 0) -> Iterator[Written]:
-        """Each sentence as soon as it is finished, with its `label` and `text`."""
-        (prompt,) = self.prompts([Document(headline, plan)], seed)
+    def stream(
+        self, headline: str = "", plan: Sequence[str] | str = (), seed: int = 0, facts: Sequence[str] = ()
+    ) -> Iterator[Written]:
+        """Each sentence as soon as it is finished, with its `label`, `text` and `flaws`. Gaps are passed over."""
+        (prompt,) = self.prompts([Document(headline, plan, facts=facts)], seed)
         self.check(self.writers)
         return (written for _, _, written in Writer(self.context).write([self.manuscript(prompt, seed)]))
 
-    def generate(self, headline: str = "", plan: Sequence[str] | str = (), seed: int = 0) -> Document:
-        """One document. With no plan, a likely one is sampled from the schema."""
-        return self.generate_all([Document(headline, plan)], seed)[0]
+    def generate(
+        self, headline: str = "", plan: Sequence[str] | str = (), seed: int = 0, facts: Sequence[str] = ()
+    ) -> Document:
+        """One document. With no plan, one is derived from the facts, or else a likely one is sampled."""
+        return self.generate_all([Document(headline, plan, facts=facts)], seed)[0]
 
     def generate_all(
         self, documents: Iterable[Document], seed: int = 0, batch_size: int = BATCH_SIZE, fill: bool = False
@@ -136,24 +178,34 @@ class Pipeline:
         ]
 
     def manuscript(self, prompt: Document, seed: int = 0, fill: bool = False) -> Manuscript:
-        """A document in progress, from one of `prompts()`. With `fill`, its given sentences stay."""
+        """A document in progress, from one of `prompts()`. With `fill`, its given sentences stay.
+
+        If the prompt has facts, each other slot gets one to keep to, or else is a gap.
+        """
         manuscript = Manuscript.of(prompt, seed, keep_text=fill)
         if self.spec.generator.copies_text:  # it has nothing to copy into a gap
             for index in (index for index, text in enumerate(prompt.sentences) if text is None):
                 manuscript.slots[index] = Slot(prompt.labels[index], stop="gap")
+        elif prompt.facts and manuscript.unwritten:
+            self._check_layout(prompt)
+            self._fact_planner.place(manuscript)
         return manuscript
+
+    def record(self, manuscript: Manuscript) -> Document:
+        """The manuscript as it is saved: with the spec and, if it has facts, what became of them."""
+        return manuscript.document().adding(**fact_fields(manuscript, self.schema), spec=self.filled_spec)
 
     def write(self, prompts: Sequence[Document], seed: int, fill: bool = False) -> list[Document]:
         """One batch, from `prompts()`."""
-        spec = self.filled_spec
+        self.check(self.writers)
         manuscripts = [self.manuscript(prompt, seed, fill) for prompt in prompts]
         try:
             for _ in Writer(self.context).write(manuscripts):
                 pass
         except ServerError as error:
-            error.finished = [item.document().adding(spec=spec) for item in manuscripts if not item.unwritten]
+            error.finished = [self.record(item) for item in manuscripts if not item.unwritten]
             raise
-        return [item.document().adding(spec=spec) for item in manuscripts]
+        return [self.record(item) for item in manuscripts]
 
     def label_scores(self, documents: Sequence[Document]) -> list[Tensor]:
         """log p(label) from the text alone, `[sentences, labels]` per document. Gaps have no row."""

@@ -1,7 +1,7 @@
 """From the user's documents to prompts that are ready to write."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from attrs import evolve
 
@@ -11,7 +11,8 @@ from sctg.core.schema.schema import Schema
 from sctg.core.store.storage import digest
 
 _SAMPLED_SENTENCES = 8
-WRITTEN_FIELDS = ("spec", "seed", "stops", "edits", "flaws", "metrics")
+_FACT_FIELDS = ("sources", "unused_facts", "gaps")
+WRITTEN_FIELDS = ("spec", "seed", "stops", "edits", "flaws", "metrics", *_FACT_FIELDS)
 """What sctg adds to a record. When the record is used as a prompt, these no longer describe it."""
 
 
@@ -21,7 +22,10 @@ def set_aside(document: Document, names: Iterable[str]) -> Document:
     ours = set(WRITTEN_FIELDS) if isinstance(extra.get("spec"), dict) and "stops" in extra else set()
     if _are_measures(extra.get("metrics")):
         ours |= {"metrics"}
-    for name in [name for name in names if name in extra]:
+    if "unused_facts" not in extra:  # it is no draft from facts
+        ours -= set(_FACT_FIELDS)
+    left = () if document.facts else set(_FACT_FIELDS) - ours  # nothing will be written over these
+    for name in [name for name in names if name in extra and name not in left]:
         value, kept_as = extra.pop(name), f"original_{name}"
         if name not in ours:
             while kept_as in extra:
@@ -44,17 +48,21 @@ def prepare(
     fill: bool = False,
     keep_text: bool = False,
     max_sentences: int | None = None,
+    plan_from_facts: Callable[[Document], list[str]] | None = None,
 ) -> list[Document]:
     """Give each prompt an id and a checked plan. Its sentences stay only to be filled in, or if `keep_text`."""
     prompts = []
     for document in map(schema.spell, with_ids(documents)):
         if keep_text:
             document.require_text()
-        if not (document.headline or document.labels or document.sentences):
-            raise InputError(f'{document.place}: a prompt needs a "headline" or "labels"')
+        if not (document.headline or document.labels or document.sentences or document.facts):
+            raise InputError(f'{document.place}: a prompt needs a "headline" or "labels", or "facts"')
         if not document.labels:
             free = [ANY] * len(document.sentences) if fill or keep_text else []
-            document = evolve(document, labels=free or _sampled(document, schema, seed, max_sentences))
+            if not free and document.facts and plan_from_facts:
+                document = evolve(document, labels=plan_from_facts(document), sentences=())
+            else:
+                document = evolve(document, labels=free or _sampled(document, schema, seed, max_sentences))
         is_corpus = bool(document.sentences) and not fill
         if is_corpus:
             document = schema.only_steerable(document)

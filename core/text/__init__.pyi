@@ -1,5 +1,8 @@
 from .clean import without_outlet as without_outlet
+from .grounding import coverage as coverage
 from .language import is_english as is_english
+from .particulars import figures as figures
+from .particulars import holds_words as holds_words
 from .phrasing import ngrams as ngrams
 from .phrasing import phrases as phrases
 from .phrasing import rough_words as rough_words

@@ -1,4 +1,4 @@
-"""Names that a sentence brings in, going by capitals. Places, peoples and dates are not counted."""
+"""Names that a sentence brings in, going by capitals. Dates are not counted."""
 
 import calendar
 import re
@@ -11,6 +11,8 @@ from sctg.core.text.sentences import openers
 _WORD = re.compile(r"[^\W\d_]+")
 _OPENS = re.compile(r"""(?:^\W*|["“]|[.!?] )$""")
 """What stands before a word that has a capital whatever it is."""
+_DATES = [*calendar.day_name, *calendar.day_abbr, *calendar.month_name[1:], *calendar.month_abbr[1:], "Sept"]
+_NOT_NAMES = frozenset(word.lower() for word in [*_DATES, "I", "CEO", "TV", "Dr"])
 
 
 @cache
@@ -20,20 +22,22 @@ def harmless_names() -> frozenset[str]:
     `places.txt` is a model-made list of the places and peoples that are common in news.
     """
     places = files(__package__).joinpath("places.txt").read_text(encoding="utf-8").split()
-    dates = [*calendar.day_name, *calendar.day_abbr, *calendar.month_name[1:], *calendar.month_abbr[1:], "Sept"]
-    return frozenset(word.lower() for word in [*places, *dates, "I", "U", "S", "K", "CEO", "TV"])
+    return _NOT_NAMES.union(word.lower() for word in [*places, "U", "S", "K"])
 
 
 def known_words(texts: Iterable[str]) -> set[str]:
     return {word.lower() for text in texts for word in _WORD.findall(text)}
 
 
-def new_names(sentence: str, known: Sequence[str]) -> list[str]:
-    """The sentence's capitalised words that are not in the `known` texts, nor ordinary words that open it."""
-    allowed, found = known_words(known), []
+def new_names(sentence: str, known: Sequence[str], places: bool = False) -> list[str]:
+    """The sentence's capitalised words that are not in the `known` texts, nor ordinary words that open it.
+
+    Well-known places and peoples count only with `places`.
+    """
+    allowed, found = known_words(known) | (_NOT_NAMES if places else harmless_names()), []
     for match in _WORD.finditer(sentence):
         word = match[0].lower()
-        if match[0].islower() or not match[0].lower().islower() or word in allowed or word in harmless_names():
+        if match[0].islower() or not match[0].lower().islower() or word in allowed:
             continue
         is_opening = _OPENS.search(sentence[: match.start()]) is not None
         if not (is_opening and _is_ordinary(word)) and word.removesuffix("s") not in allowed:

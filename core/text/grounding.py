@@ -1,0 +1,128 @@
+"""Whether a sentence keeps to its source. The checks go by words alone, so they cost nothing and miss some things."""
+
+import re
+from collections.abc import Sequence
+
+from sctg.core.text.clean import plain
+from sctg.core.text.names import new_names
+from sctg.core.text.particulars import dates, figures, holds_words, quotations
+from sctg.core.text.phrasing import rough_words
+from sctg.core.text.sentences import is_whole
+
+_LEAST_COVERAGE = 0.7
+_MOST_NEW_WORDS = 2
+_STEM_LETTERS = 4
+_GLUE = frozenset(
+    re.findall(
+        r"\w+",
+        """a an the this that these those there it its he him his she her they them their we us our you your i my who
+        whom whose which what when where while and but or so as if than then of in on at to for from by with into onto
+        over about around after before since until during is are was were be been being has have had having do does did
+        will would not no also now currently still just both some approximately roughly result due because percent per
+        said says say saying stated according set expected scheduled s t""",
+    )
+)
+"""Words that turn a note into a sentence, and add no fact of their own."""
+_NEGATION = re.compile(r"\b(?:not|no|never|none|nobody|nothing|neither|without|cannot)\b|n't\b")
+_VEILED_NEGATION = re.compile(r"\b(?:un(?!der|i[otv]|til)\w{4,}|\w{3,}less|lack\w*|fail\w*|yet to|zero|nor|free of)\b")
+_DOUBT = re.compile(
+    r"\b(?:may|might|could|(?:un)?likely|expect\w*|anticipat\w*|forecast\w*|predict\w*|project(?:ed)|estimated"
+    r"|possibl\w*|probabl\w*|perhaps|potential\w*|alleg\w*|reportedly)\b"
+)
+_FUTURE = re.compile(r"\b(?:will|won't|shall|(?:is|are) (?:\w+ )?(?:to|going to))\b|'ll\b")
+_PLANNED = re.compile(r"\b(?:would|plan(?:s|ned|ning)|scheduled|slated|due(?! to)|next|upcoming|tomorrow|soon)\b")
+_INFINITIVE = re.compile(r"\bto (?!(?:the|an?|his|her|its|their)\b)([a-z]{2,})")
+_CREDIT = re.compile(r"\b(?:according to|said|says?|stated|told|announced|(?<!were )(?<!was )reported|confirmed)\b")
+_SPEECH = re.compile(
+    r"""[:"]|\b(?:think|thought|believ|call|blam|doubt|worr|warn|claim|argu|fear|report|forecast|per\b)"""
+)
+
+
+def departures(sentence: str, source: Sequence[str], headline: str = "") -> list[str]:
+    """Where the sentence says what its source does not: in a figure, date, quotation, negation or tense."""
+    sentence, source = plain(sentence), [plain(text) for text in source]
+    told = " ".join(source)
+    known = f"{told} . {headline}"
+    known_figures = figures(known) | ({"1"} if "one" in rough_words(known) else set())
+    return [
+        *(f"brings in the figure {figure}" for figure in sorted(figures(sentence) - known_figures)),
+        *(f"brings in the date {date!r}" for date in sorted(dates(sentence) - dates(known.title()))),
+        *(f"misquotes: {words!r}" for words in quotations(sentence) if not _is_quoted(words, [*source, headline])),
+        *_changes_of_sense(_lowered(sentence), _lowered(told)),
+    ]
+
+
+def _lowered(text: str) -> str:
+    """In lower case, without the month of May, which would read as a doubt."""
+    return re.sub(r"\bMay\b", "", text).lower()
+
+
+def _is_quoted(words: str, texts: Sequence[str]) -> bool:
+    """Speech must be in quotation marks in the source too. A title need not be."""
+    allowed = texts if words.istitle() else [quotation for text in texts for quotation in quotations(text)]
+    return any(holds_words(text, words) for text in allowed)
+
+
+def _changes_of_sense(sentence: str, source: str) -> list[str]:
+    def negates_more(text: str, other: str) -> bool:
+        veiled = set(_VEILED_NEGATION.findall(other)) - set(_VEILED_NEGATION.findall(text))
+        return len(_NEGATION.findall(text)) > len(_NEGATION.findall(other)) + len(veiled)
+
+    def looks_ahead(text: str) -> bool:
+        return any(pattern.search(text) for pattern in (_FUTURE, _PLANNED, _DOUBT))
+
+    # A note puts the future as "talks to resume".
+    verbs = "|".join(verb.removesuffix("e") for verb in _INFINITIVE.findall(source))
+    is_done = bool(verbs) and any(word not in source for word in re.findall(rf"(?<!be )\b(?:{verbs})\w?ed\b", sentence))
+    found = {
+        "adds a negation": negates_more(sentence, source),
+        "drops a negation": negates_more(source, sentence),
+        "puts the future in the past": not looks_ahead(sentence)
+        and (is_done or ((_FUTURE.search(source) or _PLANNED.search(source)) and not _INFINITIVE.search(sentence))),
+        "puts the past or present in the future": re.search(r"\b(?:will|expected to|set to)\b", sentence)
+        and not (looks_ahead(source) or verbs),
+        "states as certain what is not": _DOUBT.search(source) and not _DOUBT.search(sentence),
+        "credits someone with saying it": _CREDIT.search(sentence)
+        and not (_CREDIT.search(source) or _SPEECH.search(source)),
+    }
+    return [flaw for flaw, holds in found.items() if holds]
+
+
+def _content(text: str) -> dict[str, str]:
+    """The words that carry meaning, by their first letters. Figures are left to `figures`."""
+    words = re.findall(r"[^\W\d_]+", plain(text).lower())
+    return {word[:_STEM_LETTERS].removesuffix("s"): word for word in words if word not in _GLUE and not figures(word)}
+
+
+def coverage(note: str, text: str) -> float:
+    """The share of the note's words and figures that the text has."""
+    wanted = {*_content(note), *figures(note)}
+    return len(wanted & {*_content(text), *figures(text)}) / len(wanted) if wanted else 0.0
+
+
+def omissions(note: str, text: str) -> list[str]:
+    """The note's figures, dates, quotations and names that the text lacks."""
+    missing = (figures(note) - figures(text) - {"1"}) | (dates(note) - dates(text))
+    missing |= {f'"{words}"' for words in quotations(note) if not holds_words(text, words)}
+    return [*sorted(missing), *new_names(f"and {note.partition(' ')[2]}", [text], places=True)]
+
+
+def covers(text: str, note: str) -> bool:
+    """Whether the text seems to say what the note does."""
+    return coverage(note, text) >= _LEAST_COVERAGE and not omissions(note, text)
+
+
+def note_flaws(sentence: str, notes: Sequence[str], known: Sequence[str]) -> list[str]:
+    """What keeps the sentence from being its notes in prose, no more and no less. `known` texts may lend words."""
+    found = []
+    for note in notes:
+        if missing := omissions(note, sentence):
+            found.append(f"leaves out {', '.join(missing)}")
+        elif coverage(note, sentence) < _LEAST_COVERAGE:
+            found.append("leaves out much of its fact")
+        if rough_words(plain(note)) == rough_words(plain(sentence)) and not is_whole(note):
+            found.append("is only its note with a full stop")
+    allowed = _content(" ".join([*notes, *known]))
+    if len(added := [word for stem, word in _content(sentence).items() if stem not in allowed]) > _MOST_NEW_WORDS:
+        found.append(f"adds to its fact: {', '.join(added)}")
+    return found
