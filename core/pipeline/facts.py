@@ -53,14 +53,13 @@ class FactPlanner:
 
     def place(self, manuscript: Manuscript) -> None:
         """Give each unwritten slot its fact, or make it a gap. Facts that given sentences state are left out."""
-        prompt, slots, waiting = manuscript.prompt, manuscript.slots, manuscript.unwritten
-        if not waiting:
-            return
+        prompt, slots = manuscript.prompt, manuscript.slots
+        waiting = [index for index in manuscript.unwritten if not slots[index].source]
         used = {fact for slot in slots for fact in _facts_of(slot, prompt.facts)}
         facts = [fact for fact in dict.fromkeys(prompt.facts) if fact not in used]
         plan = [slots[index].label for index in waiting]
         chosen: list[int | None]
-        if self.scorer is None or set(plan) == {ANY} or not facts:
+        if self.scorer is None or set(plan) <= {ANY} or not facts:
             chosen = [number if number < len(facts) else None for number in range(len(plan))]
         else:
             scores = self.scores(prompt.headline, prompt.facts)[[prompt.facts.index(fact) for fact in facts]]
@@ -71,10 +70,11 @@ class FactPlanner:
 
 
 def _facts_of(slot: Slot, facts: Sequence[str]) -> list[str]:
-    """The facts that the slot's sentence was written from, or else those that it seems to state."""
-    if slot.text is None:
+    """The facts that the slot's sentence is written from, or else those that it seems to state."""
+    if slot.stop == "gap":
         return []
-    return [fact for fact in facts if fact in slot.source] or [fact for fact in facts if covers(slot.text, fact)]
+    text = slot.text or " ".join(slot.source)
+    return [fact for fact in facts if fact in slot.source] or [fact for fact in facts if covers(text, fact)]
 
 
 def wanted_fact(label: str, schema: Schema) -> str:

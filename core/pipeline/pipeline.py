@@ -186,10 +186,14 @@ class Pipeline:
         if self.spec.generator.copies_text:  # it has nothing to copy into a gap
             for index in (index for index, text in enumerate(prompt.sentences) if text is None):
                 manuscript.slots[index] = Slot(prompt.labels[index], stop="gap")
-        elif prompt.facts and manuscript.unwritten:
-            self._check_layout(prompt)
-            self._fact_planner.place(manuscript)
+        self.place_facts(manuscript)
         return manuscript
+
+    def place_facts(self, manuscript: Manuscript) -> None:
+        """Give a fact to each slot that is still to write and has no source. One that no fact fits becomes a gap."""
+        if self._has_facts_to_write(manuscript.prompt) and manuscript.unwritten:
+            self._check_layout(manuscript.prompt)
+            self._fact_planner.place(manuscript)
 
     def record(self, manuscript: Manuscript) -> Document:
         """The manuscript as it is saved: with the spec and, if it has facts, what became of them."""
