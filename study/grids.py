@@ -42,7 +42,7 @@ def _shown(value: Any) -> str:
     return "none" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def effect(pipeline: Pipeline) -> dict[str, Any]:
+def effect(pipeline: Pipeline, has_facts: bool) -> dict[str, Any]:
     """The pipeline's spec, without the parts that none of its plugins reads.
 
     Only the built-in plugins are known well enough for this. Anyone else's may read any part.
@@ -57,7 +57,7 @@ def effect(pipeline: Pipeline) -> dict[str, Any]:
     has_own_prompt = isinstance(writer, Controller) and writer.overrides("prompt")
     if not writer.steers:
         found["structure"] = offsets if has_own_prompt else None
-    if not (spec.generator.steers or spec.editor):
+    if not (spec.generator.steers or spec.editor or has_facts):  # it also places facts
         found["discriminator"] = None
     if has_own_prompt and pipeline.context.adapter not in _needs(pipeline):
         found["model"]["adapter"] = None

@@ -32,7 +32,7 @@ from sctg.study.inputs import Inputs
 from sctg.study.manifest import check_same_study, describe, pin_precisions
 from sctg.study.report import REPORT_FILES, write_report
 from sctg.study.results import gather
-from sctg.study.spec import Entrant, StudySpec, expand
+from sctg.study.spec import Entrant, StudySpec, expand, naming
 from sctg.study.tally import Tally
 from sctg.study.tasks import Executor, Record, Scoring, Task, Writing
 
@@ -49,7 +49,7 @@ class _Batch:
 
 
 class Study:
-    """A checked comparison spec. Nothing loads until `run` or `estimate`."""
+    """A checked comparison spec. No model loads until `run` or `estimate`, unless facts need a plan."""
 
     def __init__(
         self, spec: Path | str, registry: Registry | None = None, announce: Callable[[Path], None] = lambda _: None
@@ -59,9 +59,10 @@ class Study:
         source = {key: value for key, value in read_json(self.path).items() if key != "$schema"}
         self.spec = build(StudySpec, source, self.path)
         self.inputs = Inputs(self.path.parent, announce)
-        self.entrants = expand(self.spec, self.path, self.registry)
-        self.pipelines = {name: entrant.pipeline for name, entrant in self.entrants.items()}
         given = [set_aside(prompt, ["pipeline"]) for prompt in self.inputs.read(self.spec.prompts, prompts=True)]
+        self._has_facts = any(prompt.facts for prompt in given[: self.spec.limit])
+        self.entrants = expand(self.spec, self.path, self.registry, self._has_facts)
+        self.pipelines = {name: entrant.pipeline for name, entrant in self.entrants.items()}
         self.batches = list(self._batches(given))
 
     def _batches(self, given: list[Document]) -> Iterator[_Batch]:
@@ -69,16 +70,17 @@ class Study:
         prepared: dict[Hashable, list[Document]] = {}
         for name, entrant in self.entrants.items():
             if entrant.documents is not None:
-                yield from (
-                    _Batch(name, None, some) for some in batches(self._aligned(entrant, given), spec.batch_size)
-                )
+                aligned = self._aligned(entrant, given)
+                yield from (_Batch(name, None, some) for some in batches(aligned, spec.batch_size))
                 continue
             pipeline, chosen = entrant.pipeline, given[: spec.limit]
             copies = pipeline.spec.generator.copies_text
+            alike = name if self._has_facts else (pipeline.schema.folder, copies)  # each plans facts in its own way
             for seed in spec.seeds:
-                if (key := (pipeline.schema.folder, copies, seed)) not in prepared:
+                if (key := (alike, seed)) not in prepared:
                     plans = even_prompts(chosen, pipeline.schema) if spec.even_plans and not copies else chosen
-                    prepared[key] = pipeline.prompts(plans, seed, max_sentences=spec.max_sentences)
+                    with naming(self.path, name):
+                        prepared[key] = pipeline.prompts(plans, seed, max_sentences=spec.max_sentences)
                 yield from (_Batch(name, seed, some) for some in batches(prepared[key], spec.batch_size))
 
     def _aligned(self, entrant: Entrant, given: list[Document]) -> list[Document]:

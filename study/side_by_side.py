@@ -24,6 +24,8 @@ class Slot:
     """Runs of words, each marked `same`, or `del` or `ins` for an editor's changes. A gap has none."""
     flags: list[str]
     """That it was cut, and any flaws that it was kept in spite of."""
+    facts: list[int]
+    """Those that it was written from, counted from 1."""
     is_missing: bool
 
     @property
@@ -37,7 +39,8 @@ class Prompt:
     facts: Sequence[str]
     slots: dict[str, list[Slot]] = Factory(dict)
     """By pipeline. One whose document failed is absent."""
-    surplus: dict[str, Sequence[str]] = Factory(dict)
+    leftovers: list[tuple[str, str, Sequence[str]]] = Factory(list)
+    """A title, a pipeline, and the sentences or facts that have no position in its document."""
 
     @property
     def plan(self) -> list[str | None]:
@@ -56,8 +59,14 @@ def line_up(records: Iterable[Mapping[str, Any]], seed: int) -> list[Prompt]:
             prompt = prompts.setdefault(key, Prompt(record["headline"] or key, record.get("facts", ())))
             prompt.slots[record["pipeline"]] = _slots(record)
             if record["seed"] is None and record["surplus"]:
-                prompt.surplus[record["pipeline"]] = record["surplus"]
+                prompt.leftovers.append(("Past the plan's end, and not scored", record["pipeline"], record["surplus"]))
+            if _is_from_facts(record) and record["unused_facts"]:
+                prompt.leftovers.append(("Facts left unused", record["pipeline"], record["unused_facts"]))
     return list(prompts.values())
+
+
+def _is_from_facts(record: Mapping[str, Any]) -> bool:
+    return record["seed"] is not None and bool(record.get("facts")) and "unused_facts" in record
 
 
 def _slots(record: Mapping[str, Any]) -> list[Slot]:
@@ -74,6 +83,7 @@ def _slots(record: Mapping[str, Any]) -> list[Slot]:
             verdict,
             _changes(before.get(index, text), text) if text else [],
             flags[index],
+            [fact + 1 for fact in record["sources"][index]] if _is_from_facts(record) else [],
             is_missing=text is None and record["seed"] is None,
         )
         for index, (label, verdict, text) in enumerate(slots)

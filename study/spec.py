@@ -1,8 +1,9 @@
 """Comparison specs: pipelines, grids and outside documents, each checked before anything runs."""
 
 import math
-from collections.abc import Hashable, Mapping
-from functools import cached_property, reduce
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, partial, reduce
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -103,7 +104,16 @@ class Entrant:
         }
 
 
-def expand(spec: StudySpec, path: Path, registry: Registry) -> dict[str, Entrant]:
+@contextmanager
+def naming(path: Path, pipeline: str) -> Iterator[None]:
+    """Say which of the study's pipelines a refusal is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: pipeline {pipeline!r}: {error}") from None
+
+
+def expand(spec: StudySpec, path: Path, registry: Registry, has_facts: bool) -> dict[str, Entrant]:
     """An entrant for each point of each grid, named as in `dpc (awareness=past)`. They share their loaded models."""
     grids = {
         name: build(dict[str, tuple[Any, ...]], own.get("grid", {}), f"{path}: pipelines.{name}.grid")
@@ -113,9 +123,9 @@ def expand(spec: StudySpec, path: Path, registry: Registry) -> dict[str, Entrant
     if runs > limits.STUDY_RUNS:
         raise InputError(f"{path}: pipelines × grids × seeds make {runs:,} runs; the limit is {limits.STUDY_RUNS:,}")
     entrants: dict[str, Entrant] = {}
-    models: dict[Hashable, Any] = {}
+    make = partial(Pipeline, registry=registry, models={}, base=path.parent)
     for name, grid in grids.items():
-        for full_name, entrant in _points(spec, name, grid, path, registry, models):
+        for full_name, entrant in _points(spec, name, grid, path, make, has_facts):
             if entrants.setdefault(full_name, entrant) is not entrant:
                 raise InputError(f"{path}: two pipelines are named {full_name!r}")
     if spec.baseline is not None and spec.baseline not in entrants:
@@ -132,8 +142,8 @@ def _points(
     name: str,
     grid: Mapping[str, tuple[Any, ...]],
     path: Path,
-    registry: Registry,
-    models: dict[Hashable, Any],
+    make: Callable[..., Pipeline],
+    has_facts: bool,
 ) -> list[tuple[str, Entrant]]:
     """The points of one pipeline's grid, by name. Of those that would run alike, only one is kept."""
     where = f"{path}: pipelines.{name}"
@@ -147,16 +157,14 @@ def _points(
         settings = {key: grid[key][index] for key, index in zip(grid, place, strict=True)}
         changes = [own, *(nested(key, value) for key, value in settings.items())]
         source, documents = _source(spec.base, changes, where)
-        entrant = Entrant(Pipeline(source, registry=registry, models=models, base=path.parent, where=where), documents)
+        entrant = Entrant(make(source, where=where), documents)
         public = entrant.pipeline.spec.to_json() | {"documents": documents}
         full_name = point_name(name, settings, public, where)
-        try:
+        with naming(path, full_name):
             entrant.pipeline.check([*entrant.pipeline.writers, *entrant.pipeline.metrics])
-        except InputError as error:
-            raise InputError(f"{path}: pipeline {full_name!r}: {error}") from None
         if documents is not None and "model" in reduce(merge, changes) and not uses_model(entrant.pipeline):
             raise InputError(f"{where}: 'model' has no effect on documents that are written already")
-        effects[place] = digest(effect(entrant.pipeline), documents)
+        effects[place] = digest(effect(entrant.pipeline, has_facts), documents)
         first_name, first = kept.setdefault(effects[place], (full_name, entrant))
         if first is not entrant:
             if full_name == spec.baseline:

@@ -8,12 +8,13 @@ from pathlib import Path
 from sctg.core.api.components import Component
 from sctg.core.data.corpus import from_record, write_documents
 from sctg.core.data.documents import Document
+from sctg.core.errors import ServerError
 from sctg.core.pipeline.pipeline import BATCH_SIZE, Pipeline, batches
 from sctg.core.pipeline.provenance import needed_files
+from sctg.core.pipeline.resuming import StoredBatch
 from sctg.core.schema.schema import SCHEMA_FILE
 from sctg.core.spec.sources import code_of
 from sctg.core.store.outputs import claiming
-from sctg.core.store.storage import digest
 from sctg.core.terminal import progress
 
 
@@ -62,11 +63,14 @@ def generate_file(
     finished: list[Document] = []
     with claiming(output, inputs, overwrite) as work, progress("writing", len(prompts)) as advance:
         for batch in batches(prompts, batch_size):
-            key = digest(pipeline.fingerprint_for(batch), seed, fill, [prompt.to_record() for prompt in batch])
-            if (records := work.get(key)) is None:
-                records = [document.to_record() for document in pipeline.write(batch, seed, fill)]
-                work.put(key, records)
-            written = [from_record(record).adding(spec=pipeline.filled_spec) for record in records]
+            stored = StoredBatch(work, pipeline, batch, seed, fill)
+            try:
+                if stored.unwritten:
+                    stored.keep(pipeline.write(stored.unwritten, seed, fill))
+            except ServerError as error:
+                stored.keep(error.finished)
+                raise
+            written = [from_record(record).adding(spec=pipeline.filled_spec) for record in stored.records]
             finished += pipeline.score(written, pipeline.spec.metrics)
             advance(len(batch))
         write_documents(output, finished)

@@ -19,7 +19,8 @@ class StoredBatch:
     ) -> None:
         self._work, self._prompts = work, prompts
         precision = pipeline.spec.model.precision  # as asked, since `auto` may resolve otherwise on a worker
-        self._key = digest(pipeline.fingerprint, precision, seed, fill, [prompt.to_record() for prompt in prompts])
+        asked = [prompt.to_record() for prompt in prompts]
+        self._key = digest(pipeline.fingerprint_for(prompts), precision, seed, fill, asked)
         stored = work.get(self._key) or {"records": {}, "costs": []}
         self._records: dict[str, Record] = stored["records"]
         self.costs: list[Record] = stored["costs"]

@@ -13,7 +13,7 @@ from attrs import evolve
 from browsers import DESKTOP, PHONE
 from studies import no_figures, records, run, write_study  # noqa: F401
 
-from sctg.core import InputError, write_documents
+from sctg.core import Document, InputError, write_documents
 from sctg.study.folder import RunFolder
 from sctg.study.report import write_report
 from sctg.study.side_by_side import line_up
@@ -95,6 +95,26 @@ def test_a_failed_document_is_not_replaced_by_another_seeds(world, tmp_path):
     assert ("Seed 1 wrote" in text, "flaky This document failed." in text) == (False, True)
     _, partner, _ = (record["metrics"]["sentence-length"]["value"] for record in records(tmp_path / "run"))
     assert flaky["metrics"]["sentence-length"]["difference"]["value"] == pytest.approx(4 - partner)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_drafts_from_facts_show_their_sources_and_gaps(world, make_chat, tmp_path):
+    facts = ["The bank closed the plan in Oslo last year.", "The court closed the bridge in Lima last year."]
+    drafting = make_chat(generator={"use": "naive", "max_tokens": 6, "retries": 0}).filled_spec | {
+        "metrics": ["sentence-length"]
+    }
+    spec = write_study(tmp_path, world, {"a": drafting})
+    prompts = [
+        Document("Oslo", ["Past"], id=1, facts=facts),
+        Document("Lima", ["Past", "Future"], id=2, facts=facts[:1]),
+    ]
+    write_documents(tmp_path / "prompts.jsonl", prompts)
+    (found,) = run(spec, tmp_path / "run")["pipelines"]
+    assert found["sentences"] == {"planned": 3, "written": 2, "missing": 0, "surplus": 0}
+    text = text_of(tmp_path / "run")
+    assert all(part in text for part in (*facts, "(fact 1)", "Facts left unused a The", "A gap: no fact fits"))
+    with pytest.raises(InputError, match=r"pipeline 'b': .* it has facts, and the layout 'plain'"):
+        run(write_study(tmp_path, world, {"a": drafting, "b": {"generator": "naive"}}), tmp_path / "run")
 
 
 def test_cut_and_flawed_sentences_are_flagged():
