@@ -8,6 +8,7 @@ import pytest
 import toy
 from attrs import frozen
 from servers import KEY, MOCK, completion, events, failure, mock, toy_sentence  # noqa: F401
+from studies import wait_for
 
 from sctg.core import Conversation, Document, InputError, Pipeline, read_documents, write_documents
 from sctg.core.errors import Stopped
@@ -182,6 +183,13 @@ def test_an_editor_and_metrics_work_on_served_text(served, world):
     assert [(len(item.texts), len(item.extra["metrics"])) for item in documents] == [(2, 2)] * 2
 
 
+def test_a_sentence_that_departs_from_its_fact_is_asked_for_again(served, mock):
+    mock.script("The council closed the bridge in Oslo last year, said Maria Holm.", GOOD)
+    document = served().generate("Oslo bridge", ["Past"], facts=["council closed bridge in Oslo last year"])
+    assert (list(document.texts), document.extra["flaws"]) == ([GOOD], [])
+    assert "council closed bridge in Oslo" in mock.requests[0].body["messages"][-1]["content"]
+
+
 def test_a_watcher_sees_the_text_and_can_stop_a_request_that_hangs(served, mock):
     mock.script(events("Sure! ", GOOD))
     pipeline, seen = served(), []
@@ -205,8 +213,16 @@ def test_a_question_gets_the_first_line_unchecked(served, mock):
 
 def test_a_server_that_dies_loses_no_finished_document(cli, spec, mock, tmp_path):
     write_documents(tmp_path / "in.jsonl", prompts(6))
+    spec |= {"generator": {"use": "naive", "retries": 0}}
     command = ["generate", "--spec", toy.save_json(tmp_path / "spec.json", spec), "--input", tmp_path / "in.jsonl"]
-    mock.answer = lambda request: None if "story 4" in str(request.body) else toy_sentence(request)
+
+    def dying(request):
+        if "story 4" not in str(request.body):
+            return toy_sentence(request)
+        wait_for(lambda: len(mock.requests) > 10)  # the two sentences of each of the other five
+        return None
+
+    mock.answer = dying
     died = cli(*command, "--output", tmp_path / "out.jsonl")
     assert (died.status, "cannot be reached" in died.err) == (1, True)
     mock.requests, mock.answer = [], toy_sentence
