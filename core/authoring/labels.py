@@ -15,7 +15,9 @@ from sctg.core.store.files import parse_json, read_lines
 from sctg.core.store.options import build
 from sctg.core.text.clean import tidy
 
-_COLUMNS = {"label": "name"} | {name: name for name in ("name", "description", "steerable", "aliases")}
+_COLUMNS = {"label": "name", "meaning": "description", "definition": "description", "example": "examples"} | {
+    name: name for name in ("name", "description", "steerable", "aliases", "instruction", "examples")
+}
 _TRUTH = dict.fromkeys(("", "yes", "true", "1"), True) | dict.fromkeys(("no", "false", "0"), False)
 _RARE = 50
 _MOST_LABELS = 200
@@ -24,9 +26,7 @@ _MOST_LABELS = 200
 def choose_labels(documents: Sequence[Document], file: Path | None, unsteerable: Sequence[str]) -> tuple[Label, ...]:
     """The labels of a file, or else those of the documents, each under its commonest spelling."""
     if file is not None:
-        labels = tuple(
-            evolve(label, name=tidy(label.name), description=tidy(label.description)) for label in _read_labels(file)
-        )
+        labels = tuple(map(_tidied, _read_labels(file)))
     else:
         counts = Counter(label for document in documents for label in document.labels if label != ANY)
         spellings = {name_key(label): label for label, _ in reversed(counts.most_common())}
@@ -39,8 +39,19 @@ def choose_labels(documents: Sequence[Document], file: Path | None, unsteerable:
     dropped = set(map(name_key, unsteerable))
     labels = tuple(evolve(label, steerable=False) if name_key(label.name) in dropped else label for label in labels)
     if sum(label.steerable for label in labels) < 2 or len(labels) > _MOST_LABELS:
-        raise InputError(f"found {len(labels)} labels; a schema takes 2 to {_MOST_LABELS}, 2 of them steerable")
+        where = file or documents[0].place
+        raise InputError(f"{where}: found {len(labels)} labels; a schema takes 2 to {_MOST_LABELS}, 2 of them steerable")
     return labels
+
+
+def _tidied(label: Label) -> Label:
+    texts: dict[str, Any] = {name: tidy(getattr(label, name)) for name in ("name", "description", "instruction")}
+    return evolve(label, **texts, examples=tuple(filter(None, map(tidy, label.examples))))
+
+
+def undescribed(labels: Sequence[Label]) -> list[str]:
+    """The steerable labels of which a chat model could be told nothing but the name."""
+    return [label.name for label in labels if label.steerable and not (label.description or label.instruction)]
 
 
 def _read_labels(path: Path) -> tuple[Label, ...]:
@@ -51,6 +62,7 @@ def _read_labels(path: Path) -> tuple[Label, ...]:
         cells: dict[str, Any] = {name: row[name] for name in set(_COLUMNS.values()).intersection(row)}
         cells["steerable"] = _TRUTH.get(row.get("steerable", "").lower(), row.get("steerable"))
         cells["aliases"] = Document(labels=row.get("aliases", "")).labels
+        cells["examples"] = row.get("examples", "").splitlines()
         labels.append(build(Label, cells, place))
     return tuple(labels)
 

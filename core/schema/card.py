@@ -1,6 +1,7 @@
 """A schema folder's README, written from the headers of its weights."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 from sctg.core.schema.schema import Schema
@@ -8,6 +9,20 @@ from sctg.core.store.storage import write_text
 from sctg.core.store.weights import read_about
 
 _MARK = "<!-- sctg rewrites everything below this line after each training. -->"
+CORPUS_FOLDER = "corpus"
+"""Where a schema keeps the training documents that a model wrote or labelled."""
+_PURPOSES = {
+    "adapter": "A LoRA adapter that tunes the language model to this kind of text.",
+    "discriminator": "Steers `dpc`, `hsc` and `best-of`, by reading the text so far.",
+    "infiller": "A LoRA adapter that rewrites masked words to suit a label, for the `mice` editor.",
+    "judge": "Gives the labels that the label metrics count. It takes no part in writing.",
+    "labeller": "Labels finished documents for `sctg label`, reading both ways. It never judges.",
+    "prompt": "A LoRA adapter that follows labels written in the prompt, for the `prompt` generator.",
+}
+_CORPORA = {
+    "written": "model-written documents, each sentence under the label that the model was asked for",
+    "labelled": "model-labelled documents. Their text is the `--unlabelled` text, so check its licence before sharing",
+}
 
 
 def write_card(schema: Schema) -> None:
@@ -22,10 +37,33 @@ def card(schema: Schema) -> str:
     lines = [line for text in (data.description, data.credit) if text for line in (text, "")]
     rows = [[label.name, "yes" if label.steerable else "no", label.description] for label in data.labels]
     lines += _table(["Label", "Steerable", "Meaning"], rows)
-    for path in sorted(schema.folder.rglob("*.safetensors")):
-        name = path.relative_to(schema.folder).as_posix()
-        lines += [f"## {name}", "", *describe(read_about(schema.file(name)).get("figures") or {})]
+    weights = [path.relative_to(schema.folder).as_posix() for path in sorted(schema.folder.rglob("*.safetensors"))]
+    if not weights:
+        lines += ["Nothing is trained: a chat model writes from the labels' descriptions, and there is no judge.", ""]
+    for kind, what in _CORPORA.items():
+        if (path := schema.file(name := f"{CORPUS_FOLDER}/{kind}.jsonl")).is_file():
+            lines += [f"`{name}` holds {len(path.read_bytes().splitlines())} {what}.", ""]
+    for name in weights:
+        about = read_about(schema.file(name))
+        lines += [f"## {name}", "", *_introduce(name, about), *describe(about.get("figures") or {})]
     return "\n".join(lines).rstrip() + "\n"
+
+
+def _introduce(name: str, about: Mapping[str, Any]) -> list[str]:
+    """What a file of weights is for, what it rests on, and how far to trust it."""
+    kind, *variant = PurePosixPath(name).stem.split("-")
+    figures, parts = about.get("figures") or {}, [_PURPOSES.get(kind, "A plugin's weights.")]
+    if own := [part for part in variant if part != "adapted"]:
+        parts = [f"The `{own[0]}` variant of the {kind}, which a spec or a plugin asks for by name."]
+    if model := about.get("backbone") or about.get("model"):
+        parts.append(f"It works on {model}{', with the adapter' * ('adapted' in variant)}.")
+    if about.get("human_labels") is False:
+        parts.append("It learned from no human labels.")
+        if kind == "judge" and not figures.get("test"):
+            parts.append("It is **unvalidated** until `--test` measures it on documents that people labelled.")
+    if not figures:
+        parts.append("It has no held-out score of its own.")
+    return [" ".join(parts), ""]
 
 
 def describe(figures: Mapping[str, Any]) -> Iterator[str]:
@@ -55,4 +93,5 @@ def describe(figures: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _table(header: list[str], rows: list[list[str]]) -> list[str]:
-    return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)] + [""]
+    cells = [[" ".join(cell.split()).replace("|", r"\|") for cell in row] for row in rows]
+    return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *cells)] + [""]

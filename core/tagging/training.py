@@ -18,6 +18,7 @@ from sctg.core.tagging.network import Shape, Tagger
 from sctg.core.tagging.scores import tagger_scores
 from sctg.core.training.fitting import fit
 from sctg.core.training.job import TrainingJob
+from sctg.core.training.marks import has_human_labels
 
 _SENTENCES_PER_STEP = 80
 _PREFIXES = 4
@@ -93,7 +94,7 @@ class TaggerTrainer(Trainer):
             truth = [schema.codes(document.labels) for document in documents]
             read = read_cached(reader, documents, f"reading {split}")
             figures[split] = tagger_scores(tagger, read, truth, plans, schema.codes(schema.steerable))
-        tagger.save(path, {**about, "figures": figures})
+        tagger.save(path, {**about, "human_labels": has_human_labels(job.labelled), "figures": figures})
         return figures
 
 

@@ -1,2 +1,4 @@
 from .cleaning import cleaned as cleaned
 from .job import TrainingJob as TrainingJob
+from .marks import has_human_labels as has_human_labels
+from .marks import mark_of as mark_of

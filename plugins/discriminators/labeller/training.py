@@ -33,13 +33,13 @@ class LabellerTrainer(Trainer):
     backbone: ModelName = ModelName("FacebookAI/roberta-base")
     layer: int = field(default=9, validator=within(1, 256))
     """The encoder's layer to read. Those above it are never run."""
-    members: int = field(default=6, validator=within(1, 32))
+    members: int = field(default=8, validator=within(1, 32))
     """How many small taggers are trained and averaged."""
-    epochs: int = field(default=8, validator=within(1))
+    epochs: int = field(default=10, validator=within(1))
     width: int = field(default=96, validator=within(4, 1024))
     learning_rate: float = field(default=2e-3, validator=within(0, 1))
     dropout: float = field(default=0.4, validator=within(0, 0.9))
-    balance: float = field(default=0.2, validator=within(0, 1))
+    balance: float = field(default=0.25, validator=within(0, 1))
     """A label's probability is weighted by its frequency to the power of minus this."""
     seed: int = 0
 
@@ -100,6 +100,6 @@ class LabellerTrainer(Trainer):
             identity=identity,
             steps=self.epochs * per_epoch,
             learning_rate=self.learning_rate,
-            weight_decay=0.1,
+            weight_decay=1.0,
             seed=self.seed * self.members + number,
         )

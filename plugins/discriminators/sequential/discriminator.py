@@ -13,6 +13,7 @@ from sctg.core import Context, Discriminator, Document, InputError, ModelName, S
 from sctg.core.api import ADAPTER_FILE, DEFAULT_MODEL
 from sctg.core.store import check_backbone, is_hub_name, read_about
 from sctg.core.tagging import Tagger
+from sctg.plugins.discriminators.labeller.labeller import LABELLER_FILE, labeller_scores
 from sctg.plugins.discriminators.sequential.incremental import CandidateScorer, steered_passage
 from sctg.plugins.discriminators.sequential.passages import PassageReader
 from sctg.plugins.discriminators.sequential.reader import LanguageModelReader
@@ -126,6 +127,13 @@ class Sequential(Discriminator):
         tagger = self.tagger(context)
         plans = [context.schema.codes(document.labels) for document in documents]
         return [tagger(read, plan)[:, 0, 0] for read, plan in zip(tagger.reader.read(documents), plans, strict=True)]
+
+    def _has_labeller(self, context: Context) -> bool:
+        return not (self.variant or self.reader) and context.schema.file(LABELLER_FILE).exists()
+
+    def document_scores(self, documents: Sequence[Document], context: Context) -> list[Tensor]:
+        """The schema's labeller answers if there is one, unless the spec chose a variant or a reader."""
+        return (labeller_scores if self._has_labeller(context) else self.label_scores)(documents, context)
 
     @torch.no_grad()
     def sentence_scores(self, sentences: Sequence[Sentence], context: Context) -> Tensor:
