@@ -1,6 +1,7 @@
 """`sctg evaluate`."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,17 +23,25 @@ def evaluate(
     context: typer.Context,
     source: InputOption,
     output: OutputOption = None,
+    prompts: Annotated[
+        Path | None, typer.Option(help="The prompts that another system wrote the documents for, to join by id.")
+    ] = None,
     spec: SpecOption = None,
     schema: SchemaOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Measure documents from anywhere. --output gets the values per sentence and per document."""
-    check_early(output, [source, spec], overwrite)
+    check_early(output, [source, spec, prompts], overwrite)
     from sctg.core import read_documents
+    from sctg.core.data.alignment import align_all, describe_lengths, require_plans
+    from sctg.core.terminal import notice
 
-    documents = read_documents(source)
+    documents = read_documents(source, unlabelled=prompts is not None)
     pipeline = pipeline_of(context, spec, schema)
+    if prompts is not None:
+        documents = align_all(pipeline.prompts(require_plans(read_documents(prompts, prompts=True))), documents)
+        notice(describe_lengths(documents))
     with output_to(output, overwrite, pipeline, pipeline.metrics):
         evaluated = pipeline.evaluate(documents)
         if output is not None:

@@ -79,7 +79,7 @@ def _page_paths(raters: Sequence[str], out: Path) -> dict[str, Path]:
     for rater, page in pages.items():
         if not re.fullmatch(r"\w[\w .-]{0,60}", rater):
             raise InputError(f"--rater {rater!r}: a name takes letters, digits, spaces, dots and hyphens")
-        if page.exists():
+        if page.exists() or page.is_symlink():
             raise InputError(f"{page} exists. Give another --out for a second round")
     return pages
 

@@ -22,7 +22,9 @@ def blocks(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES[1:] if any(block[1] == "sh" for block in blocks(page))], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES[1:] if any(block[1] in ("sh", "python") for block in blocks(page))],
+    ids=lambda page: page.name,
 )
 def test_a_pages_commands_run_with_no_warnings(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

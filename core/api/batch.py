@@ -108,8 +108,10 @@ class Draft(Holder):
     stream: random.Random
     attempt: int = 0
     tokens: list[int] = Factory(list)
+    given: int = 0
+    """How many of `tokens` are the layout's opening, and were not drawn."""
     logp: float = 0.0
-    """The log-probability of `tokens` under the model alone."""
+    """The log-probability of the drawn tokens under the model alone."""
     is_finished: bool = False
 
 

@@ -47,6 +47,10 @@ class Layout(Component):
     def lay_out(self, row: Row, lm: LanguageModel, context: Context) -> list[int]:
         raise NotImplementedError
 
+    def opening(self, row: Row, context: Context) -> str:
+        """Words that a local model's next sentence is made to start with."""
+        return ""
+
     def known_text(self, row: Row) -> list[str] | None:
         """The texts that the next sentence must take its names from, or `None` if any name will do."""
         if self.new_names and not row.source:

@@ -73,7 +73,8 @@ class DecodeLoop:
             author = self.generator if self.generator.overrides("prompt") else self.layout
             raise PluginError(f"{author.use!r} gave a prompt of {len(prompt)} tokens; 1 to {room} fit")
         start_row(self.state, row, prompt)
-        return Draft(row, row.position, prompt, row.stream())
+        opening = self.lm.encode(self.layout.opening(row, self.context))[: self.limit // 2]
+        return Draft(row, row.position, prompt, row.stream(), tokens=opening, given=len(opening))
 
     def _stop(self, draft: Draft, logits: Tensor) -> str | None:
         if draft.tokens and self.rules.breaks(draft.tokens[-1]):
@@ -85,7 +86,9 @@ class DecodeLoop:
     def _finish(self, draft: Draft, stop: str) -> Sentence | None:
         """The sentence, or nothing if it is flawed and has been started again."""
         count = len(draft.tokens)
-        sentence = Sentence(draft.row, self.rules.text(draft), stop, draft.logp / count, count, draft=draft)
+        sentence = Sentence(
+            draft.row, self.rules.text(draft), stop, draft.logp / max(1, count - draft.given), count, draft=draft
+        )
         sentence = self.layout.checked(sentence, self.context)
         if sentence.stop != "end" and draft.attempt < self.generator.retries:
             self._retry(draft)

@@ -26,7 +26,7 @@ def files_read(pipeline: Pipeline, plugins: Iterable[Component], documents: Iter
     needs = [need for part in parts for need in part.needs(pipeline.context)]
     model_folders = [Path(need) for need in needs if isinstance(need, str) and Path(need).is_absolute()]
     return [
-        *filter(None, [getattr(pipeline, "spec_file", None)]),
+        *filter(None, [pipeline.spec_file]),
         pipeline.schema.file(SCHEMA_FILE),
         *pipeline.schema.folder.rglob("*.safetensors"),
         *pipeline.registry.files,

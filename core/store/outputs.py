@@ -27,7 +27,8 @@ def refuse_replacing(outputs: Iterable[Path], inputs: Inputs) -> None:
 def _identities(inputs: Inputs) -> Iterator[os.stat_result]:
     """A folder stands for its files, and `-` for the file that standard input comes from."""
     for path in map(Path, filter(None, inputs)):
-        for file in path.rglob("*") if path.is_dir() else [path]:
+        beside = [path.with_suffix(".txt")] if path.suffix.lower() == ".ann" else []  # brat keeps the text there
+        for file in path.rglob("*") if path.is_dir() else [path, *beside]:
             with suppress(OSError):  # an input that is not there cannot be lost
                 yield os.fstat(0) if file == STANDARD_INPUT else file.stat()
 

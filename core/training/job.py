@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from attrs import asdict, evolve, frozen
+from attrs import evolve, frozen
 
 from sctg.core.api.components import Trainer
 from sctg.core.api.context import Context
@@ -18,7 +18,7 @@ from sctg.core.schema.schema import SCHEMA_FILE, Schema, built_in_schemas
 from sctg.core.spec.converter import plugin_converter
 from sctg.core.spec.registry import Registry
 from sctg.core.spec.spec import load_spec
-from sctg.core.store.options import build
+from sctg.core.store.options import as_json, build
 from sctg.core.store.outputs import locked, refuse_replacing
 from sctg.core.store.storage import cache_folder, digest, new_folder, write_text
 
@@ -51,7 +51,7 @@ class TrainingJob:
     def identity(self, trainer: Trainer, *more: Any) -> str:
         """Names a run, for its checkpoints: the trainer's options, the data, the labels, and `more`."""
         texts = [[(item.headline, item.labels, item.sentences) for item in corpus] for corpus in self.corpora]
-        return digest(asdict(trainer), texts, self.context.schema.labels, more)
+        return digest(as_json(trainer), texts, self.context.schema.labels, more)
 
     def trainer(self, options: str | Mapping[str, Any]) -> Trainer:
         converter = plugin_converter(self.registry, self.context.schema, Path())
@@ -70,7 +70,7 @@ class TrainingJob:
 
 
 def read_corpus(path: Path | str, schema: Schema) -> list[Document]:
-    documents = [schema.spell(document) for document in read_documents(path)]
+    documents = [schema.spell(document) for document in read_documents(path, annotated_only=True)]
     for document in documents:
         document.require_text()
     return documents
@@ -102,7 +102,7 @@ def train(
     given = {"validation": validation, "test": test} | {
         option: (model or {}).get(key) for option, key in _MODEL_OPTIONS.items()
     }
-    for option in getattr(chosen, "ignores", ()):
+    for option in chosen.ignores:
         if given[option] is not None:
             raise InputError(f"--{option} has no effect on the trainer {chosen.use!r}. Leave it out")
     if out is not None:

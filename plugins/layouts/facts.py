@@ -58,11 +58,3 @@ def _by_example(briefing: str, cue: str, examples: Sequence[tuple[str, str]], te
     for given, reply in examples:
         messages += [{"role": "user", "content": cue + given}, {"role": "assistant", "content": reply}]
     return Conversation([*messages, {"role": "user", "content": cue + text}])
-
-
-def fact_briefing(row: Row, context: Context) -> str:
-    return f"You write {with_article(context.schema.genre)} from notes, one sentence at a time. Add nothing to them."
-
-
-def fact_turn(row: Row, index: int, context: Context) -> str:
-    return f"Say only this: {' '.join(map(plain, row.sources[index]))}"

@@ -1,14 +1,12 @@
 """The `instruct` layout: a request for each sentence, with its role from the schema."""
 
-from collections.abc import Sequence
-
 from attrs import frozen
 
 from sctg.core import ANY, ChatLayout, Context, Conversation, Row, plain
 from sctg.core.models import Message
 from sctg.core.text import phrases
-from sctg.plugins.layouts.facts import fact_briefing, fact_turn
-from sctg.plugins.layouts.wording import bridge, instruction, request, with_article
+from sctg.plugins.layouts.facts import source_conversation
+from sctg.plugins.layouts.wording import bridge, request, title, with_article
 
 _ECHO_WORDS = 5
 """A sentence that shares so many words in a row with its instruction or an example is an echo."""
@@ -18,43 +16,58 @@ _ECHO_WORDS = 5
 class Instruct(ChatLayout):
     """Ask a chat model for one sentence at a time, telling it each sentence's role."""
 
-    examples: bool = True
-    """Show the schema's example of each role."""
+    openings: bool = False
+    """Start some sentences for the model, with one of the schema's openings for their role."""
+    examples: bool = False
+    """Show the schema's examples of each role. A small model then strays into the examples' topic."""
 
     def conversation(self, row: Row, context: Context, first: int = 0) -> Conversation:
-        messages: list[Message] = [{"role": "system", "content": self.briefing(row, context)}]
+        if row.source:
+            return source_conversation(row, context)
+        messages: list[Message] = [{"role": "system", "content": self._briefing(context)}]
         for index in range(first, row.position + 1):
-            parts = [request(row, context)] * (index == first) + [self.turn(row, index, context)]
+            order = _instruction(row.plan[index], context).replace("{title}", title(row))
+            parts = [request(row, context)] * (index == first) + [f"{'Next' if index else 'First'} sentence: {order}"]
             if index == row.position and row.following:
                 parts.append(bridge(row, "It"))
+            if index == row.position and context.spec.model.server and (opening := self.opening(row, context)):
+                parts.append(f"Begin with: {opening}")
             messages.append({"role": "user", "content": "\n".join(parts)})
             if index < row.position:
                 messages.append({"role": "assistant", "content": plain(row.sentences[index])})
         return Conversation(messages)
 
-    def briefing(self, row: Row, context: Context) -> str:
+    def _briefing(self, context: Context) -> str:
         """The system message. It is the same for a whole batch, so the model reads it once."""
-        if row.document.facts:
-            return fact_briefing(row, context)
-        lines = [
-            f"You write {with_article(context.schema.genre)} one sentence at a time. "
-            "Reply with exactly one plain, specific sentence of at most 30 words."
-        ]
+        text = f"You write {with_article(context.schema.genre)}. Each reply is one short, plain, factual sentence."
         if not self.new_names:
-            lines.append("Name no person or organisation that you were not given.")
-        return " ".join(lines)
+            text += " Refer to people and organisations by their roles, not by new names."
+        shown = [(label.name, example) for label in context.schema.data.labels for example in label.examples]
+        if self.examples and shown:
+            text += "\nExamples from other texts:" + "".join(f"\n{name}: {plain(line)}" for name, line in shown)
+        return text
 
-    def turn(self, row: Row, index: int, context: Context) -> str:
-        """The request for one sentence."""
-        if row.sources and row.sources[index]:
-            return fact_turn(row, index, context)
-        return f"{'Next' if index else 'First'} sentence: {instruction(row.plan[index], context)}"
+    def opening(self, row: Row, context: Context) -> str:
+        """Candidates for one sentence take the role's openings in turn. An empty one leaves the model free."""
+        if not self.openings or row.source or row.label == ANY:
+            return ""
+        unused = [
+            plain(opening)
+            for opening in context.schema.label(row.label).openings
+            if len(opening) < 4 or not any(sentence.startswith(opening) for sentence in row.sentences)
+        ]
+        start = row.root.stream("opening").randrange(len(unused) or 1)
+        return unused[(start + sum(row.branches)) % len(unused)] if unused else ""
 
     def flaws(self, text: str, row: Row, context: Context) -> list[str]:
-        shown = [instruction(row.label, context), *_examples(row.label, context)]
+        examples = [example for label in context.schema.data.labels if self.examples for example in label.examples]
+        shown = [] if row.source else [_instruction(row.label, context), *examples]
         echoes = any(phrases(text, _ECHO_WORDS) & phrases(other, _ECHO_WORDS) for other in shown)
         return ChatLayout.flaws(self, text, row, context) + ["echoes its instruction"] * echoes
 
 
-def _examples(label: str, context: Context) -> Sequence[str]:
-    return () if label == ANY else context.schema.label(label).examples
+def _instruction(label: str, context: Context) -> str:
+    if label == ANY:
+        return "Carry on."
+    found = context.schema.label(label)
+    return plain(found.instruction or f'Write the part "{found.name}". {found.description}')

@@ -8,13 +8,13 @@ from attrs import frozen
 
 from sctg.core import Context, Document, Measure, Metric, words
 from sctg.core.store import read_lines
-from sctg.core.text import is_whole
+from sctg.core.text import is_whole, ngrams
 from sctg.plugins.metrics.vocabulary import VOCABULARY_FILE
 
 
 def _ngrams(sentence: str, *sizes: int) -> list[tuple[str, ...]]:
     found = words(sentence)
-    return [tuple(found[start : start + size]) for size in sizes for start in range(len(found) - size + 1)]
+    return [ngram for size in sizes for ngram in ngrams(found, size)]
 
 
 def _shares(pairs: Sequence[tuple[int, int]]) -> Measure:
@@ -32,9 +32,9 @@ class DiverseNgrams(Metric):
         measures = []
         for document in documents:
             sentences = [_ngrams(sentence, 1, 2, 3) for sentence in document.texts]
-            counts = Counter(ngram for ngrams in sentences for ngram in ngrams)
+            counts = Counter(ngram for own in sentences for ngram in own)
             total = max(1, counts.total())
-            measures.append(Measure.mean(sum(counts[ngram] == 1 for ngram in ngrams) / total for ngrams in sentences))
+            measures.append(Measure.mean(sum(counts[ngram] == 1 for ngram in own) / total for own in sentences))
         return measures
 
 

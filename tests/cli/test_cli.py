@@ -148,3 +148,19 @@ def test_offline_a_missing_model_gets_one_line(tmp_path):
 def test_schemas_are_listed_and_shown(cli):
     assert "van-dijk" in cli("schema", "list").out
     assert "| N/A | no |" in cli("schema", "show", "van-dijk").out
+
+
+def test_evaluate_joins_outside_documents_to_their_prompts_and_counts_what_is_missing(cli, world, tmp_path):
+    spec = toy.save_json(tmp_path / "spec.json", world.spec | {"metrics": ["label-accuracy", "macro-accuracy"]})
+    write_documents(tmp_path / "prompts.jsonl", [Document("Oslo", ["Past", "Future"], id=number) for number in (1, 2)])
+    theirs = toy.save_json(tmp_path / "theirs.jsonl", {"id": 1, "text": "The bank closed the plan in Oslo last year."})
+    done = cli("evaluate", "--input", theirs, "--prompts", tmp_path / "prompts.jsonl", "--spec", spec, "--json")
+    assert json.loads(done.out)["metrics"] == {"label-accuracy": 0.25, "macro-accuracy": 0.25}
+    assert "counted as misses: 3" in done.err
+
+
+def test_the_text_beside_a_brat_file_is_an_input_too(cli, world, tmp_path):
+    (tmp_path / "a.txt").write_text("It rained.")
+    (tmp_path / "a.ann").write_text("T1\tPast 0 10\tIt rained.\n")
+    done = cli("label", "--input", tmp_path / "a.ann", "--output", tmp_path / "a.txt", "--overwrite")
+    assert (done.status, (tmp_path / "a.txt").read_text()) == (2, "It rained.")

@@ -58,11 +58,11 @@ def test_a_primer_is_read_after_the_headline_and_stays_out_of_the_document(make)
 
 def test_the_anchor_favours_unused_headline_words_but_not_the_outlets_name(make):
     pipeline = make(generator={"use": "naive", "anchor": 3})
-    lm, row = pipeline.context.lm, Row(Document("Oslo council weighs bridge | Cairo", toy.PLAN), 0)
+    lm, row = pipeline.context.lm, Row(Document("Oslo council weighs bridge - Reuters", toy.PLAN), 0)
     rules, blank = TokenRules(lm, pipeline.schema.junk), torch.zeros(1, len(lm.embeddings), device=lm.device)
     draft = Draft(row, 1, [0], row.stream(), tokens=lm.encode(" The council"))
     logits = rules.apply(blank, [draft], pipeline.spec.generator, pipeline.spec.layout, 96)[0]
-    assert [logits[lm.encode(f" {word}")[0]] for word in ("bridge", "Cairo", "school")] == [3, 0, 0]
+    assert [logits[lm.encode(f" {word}")[0]] for word in ("bridge", "Reuters", "school")] == [3, 0, 0]
     assert logits[lm.encode(" council")[0]] <= 0
 
 

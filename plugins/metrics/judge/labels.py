@@ -14,6 +14,11 @@ def _plan(document: Document) -> Sequence[str]:
     return document.labels or [ANY] * len(document.sentences)
 
 
+def _misses(labels: Sequence[str]) -> tuple[float, float]:
+    """The totals of a mean in which each planned label scores 0."""
+    return 0, sum(label != ANY for label in labels)
+
+
 @frozen
 class LabelAccuracy(JudgedMetric):
     """The share of sentences that the judge gives their planned label."""
@@ -23,6 +28,9 @@ class LabelAccuracy(JudgedMetric):
     def measure(self, document: Document, verdicts: Sequence[str], context: Context) -> Measure:
         pairs = zip(_plan(document), verdicts, strict=True)
         return Measure.mean([None if label == ANY else label == verdict for label, verdict in pairs], verdicts)
+
+    def missed(self, labels: Sequence[str], context: Context) -> Sequence[float]:
+        return _misses(labels)
 
 
 @frozen
@@ -35,6 +43,9 @@ class MacroAccuracy(JudgedMetric):
         plan, labels = _plan(document), context.schema.labels
         hits = [label for label, verdict in zip(plan, verdicts, strict=True) if label == verdict]
         return Measure([None] * len(plan), [*map(hits.count, labels), *map(plan.count, labels)])
+
+    def missed(self, labels: Sequence[str], context: Context) -> Sequence[float]:
+        return [0] * len(context.schema.labels) + [labels.count(label) for label in context.schema.labels]
 
     def figure(self, totals: Sequence[float]) -> float:
         half = len(totals) // 2
@@ -63,3 +74,6 @@ class LabelProbability(Metric):
             )
             for scores, plan in zip(found, plans, strict=True)
         ]
+
+    def missed(self, labels: Sequence[str], context: Context) -> Sequence[float]:
+        return _misses(labels)
