@@ -1,1 +1,5 @@
-"""`Pipeline`: writing, labelling and evaluating documents."""
+"""`Pipeline`: writing, labelling, revising and evaluating documents."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

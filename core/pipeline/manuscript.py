@@ -1,8 +1,9 @@
 """A document in progress, whose sentences can be written, rewritten and moved one by one."""
 
 from collections.abc import Sequence
+from typing import Self
 
-from attrs import define, evolve, frozen
+from attrs import Factory, define, evolve, frozen
 
 from sctg.core.api.batch import Row, Written
 from sctg.core.data.documents import Document
@@ -21,6 +22,24 @@ class Slot:
     before: str | None = None
     """The generator's text, if the editor changed it."""
     flaws: tuple[str, ...] = ()
+    locked: bool = False
+    """Whether it keeps its place when the others are rearranged."""
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether a model wrote or edited its sentence."""
+        return self.text is not None and (self.stop != "given" or self.before is not None)
+
+    @property
+    def gist(self) -> tuple[str, ...]:
+        """What another version must keep to: the text that this one was written from, or else its own."""
+        return self.source or tuple(filter(None, [self.text]))
+
+    def holding(self, written: Written) -> Self:
+        return evolve(self, text=written.text, stop=written.stop, before=written.before, flaws=written.flaws)
+
+    def emptied(self, stop: str | None = None) -> Self:
+        return evolve(self, text=None, stop=stop, before=None, flaws=())
 
 
 @define(eq=False)
@@ -29,6 +48,8 @@ class Manuscript:
     """The headline, id, facts and other fields. The plan and the text are in `slots`."""
     slots: list[Slot]
     seed: int = 0
+    left_over: list[Slot] = Factory(list)
+    """Sentences that the plan has no place for."""
 
     @classmethod
     def of(cls, prompt: Document, seed: int = 0, keep_text: bool = True) -> "Manuscript":
@@ -46,7 +67,7 @@ class Manuscript:
     def reopen(self, index: int, label: str | None = None) -> None:
         """Have a slot written again, in its role or a new one. The new sentence keeps to the old one's facts."""
         slot = self.slots[index]
-        self.slots[index] = Slot(label or slot.label, source=(slot.text,) if slot.text else slot.source)
+        self.slots[index] = evolve(slot.emptied(), label=label or slot.label, source=slot.gist)
 
     def row(self) -> tuple[Row, Sequence[int]]:
         """What plugins see, which has no gaps, and the slot of each of its sentences."""
@@ -61,7 +82,7 @@ class Manuscript:
     def accept(self, index: int, written: Written) -> None:
         slot = self.slots[index]
         if slot.stop is None:
-            self.slots[index] = Slot(slot.label, written.text, written.stop, slot.source, written.before, written.flaws)
+            self.slots[index] = slot.holding(written)
 
     def document(self) -> Document:
         """The record as it stands. A slot with no sentence has `None`."""
@@ -69,7 +90,7 @@ class Manuscript:
         numbered = list(enumerate(self.slots))
         edits = [{"index": index, "before": slot.before, "after": slot.text} for index, slot in numbered if slot.before]
         flaws = [{"index": index, "flaw": flaw} for index, slot in numbered for flaw in slot.flaws]
-        generated = bool(edits or set(stops) - {"given", "gap"} or self.prompt.extra.get("machine_generated"))
+        generated = any(slot.is_generated for slot in self.slots) or bool(self.prompt.extra.get("machine_generated"))
         labels, sentences = [slot.label for slot in self.slots], [slot.text for slot in self.slots]
         return evolve(self.prompt, labels=labels, sentences=sentences).adding(
             machine_generated=generated, stops=stops, edits=edits, flaws=flaws, seed=self.seed

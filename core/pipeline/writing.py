@@ -1,16 +1,19 @@
 """The pipeline loop: generate a sentence, check it, edit it, move to the next label."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from attrs import define
 
 from sctg.core.api.batch import Batch, Row, Sentence, Written
 from sctg.core.api.blame import blaming
 from sctg.core.api.context import Context
-from sctg.core.api.generating import next_sentences
 from sctg.core.errors import PluginError
+from sctg.core.pipeline.attempts import attempted, bridged, generated, needs_bridge
 from sctg.core.pipeline.manuscript import Manuscript
 from sctg.core.text.clean import tidy
+
+Watch = Callable[[Row, str], None]
 
 
 @define
@@ -19,29 +22,43 @@ class Writer:
 
     context: Context
     capacity: int | None = None
-    """If given, the most manuscripts in one `write`. The models' caches then last from one `write` to the next."""
+    """If given, the most manuscripts or attempts in one call. The models' caches then last from call to call."""
     _batch: Batch | None = None
 
     def write(
-        self, manuscripts: Sequence[Manuscript], watch: Callable[[Row, str], None] | None = None
+        self, manuscripts: Sequence[Manuscript], watch: Watch | None = None
     ) -> Iterator[tuple[Manuscript, int, Written]]:
         """Yield each sentence, the given ones too, with its manuscript and slot, as it goes in.
 
         `watch` gets the unfinished text after each token, and may raise `Stopped`.
         """
         homes = {row: (manuscript, places) for manuscript in manuscripts for row, places in [manuscript.row()]}
-        batch = self._batch or Batch(self.context, [], self.capacity or len(homes), lasting=self.capacity is not None)
-        batch.watch, self._batch = watch, None  # if the writing breaks off, its half-done rows go with the batch
         for row, (manuscript, _) in homes.items():
             if row.done:
                 self._observe("document_done", row, document=manuscript.document())
-        for written in _write(list(homes), batch):
-            manuscript, places = homes[written.row]
-            manuscript.accept(places[written.index], written)
-            self._observe("sentence_written", written.row, written=written)
-            if written.row.done:
-                self._observe("document_done", written.row, document=manuscript.document())
-            yield manuscript, places[written.index], written
+        with self._batch_for(len(homes), watch) as batch:
+            for written in _write(list(homes), batch):
+                manuscript, places = homes[written.row]
+                manuscript.accept(places[written.index], written)
+                self._observe("sentence_written", written.row, written=written)
+                if written.row.done:
+                    self._observe("document_done", written.row, document=manuscript.document())
+                yield manuscript, places[written.index], written
+
+    def attempts(self, row: Row, branches: Sequence[int], watch: Watch | None = None) -> list[Written]:
+        """The row's next sentence, once from each of these random streams. None goes into the row."""
+        with self._batch_for(len(branches), watch) as batch:
+            if needs_bridge(row, self.context):
+                sentences = [bridged([row.fork(branch)], batch)[0] for branch in branches]
+            else:
+                sentences = attempted([row], branches, batch)[row]
+        return edited(sentences, self.context)
+
+    @contextmanager
+    def _batch_for(self, rows: int, watch: Watch | None) -> Iterator[Batch]:
+        batch = self._batch or Batch(self.context, [], self.capacity or rows, lasting=self.capacity is not None)
+        batch.watch, self._batch = watch, None  # if the writing breaks off, its half-done rows go with the batch
+        yield batch
         self._batch = batch if batch.lasting else None
 
     def _observe(self, hook: str, row: Row, **arguments: object) -> None:
@@ -60,22 +77,19 @@ def _write(rows: list[Row], batch: Batch) -> Iterator[Written]:
                 yield Written(row, row.position - 1, text, "given")
         if not (rows := [row for row in rows if not row.done]):
             return
-        # An editor is far quicker on a whole batch, so for one, each row waits until all have a sentence.
-        wanted = min(len(rows), spec.generator.rows_at_once) if spec.editor else 1
-        sentences: dict[Row, Sentence] = {}
-        while len(sentences) < wanted:
-            batch.rows = [row for row in rows if row not in sentences]
-            found = next_sentences(spec.generator, batch, lambda: batch.context.hooks.generate_sentence(batch=batch))
-            sentences |= {sentence.row: sentence for sentence in found}
-        for sentence, text in zip(sentences.values(), _edited(list(sentences.values()), batch.context), strict=True):
-            row, before = sentence.row, tidy(sentence.text)
-            row.sentences.append(text)
+        if before_given := [row for row in rows if needs_bridge(row, batch.context)]:
+            sentences = bridged(before_given, batch)
+        else:
+            # An editor is far quicker on a whole batch, so for one, each row waits until all have a sentence.
+            sentences = generated(rows, min(len(rows), spec.generator.rows_at_once) if spec.editor else 1, batch)
+        for sentence, written in zip(sentences, edited(sentences, batch.context), strict=True):
+            sentence.row.sentences.append(written.text)
             batch.context.usage["kept tokens"] += sentence.tokens
-            edited = None if text == before else before
-            yield Written(row, row.position - 1, text, sentence.stop, edited, sentence.flaws or ())
+            yield written
 
 
-def _edited(sentences: list[Sentence], context: Context) -> list[str]:
+def edited(sentences: list[Sentence], context: Context) -> list[Written]:
+    """Each sentence as it would go into its row, after the pipeline's editor if there is one."""
     editor, texts = context.spec.editor, [sentence.text for sentence in sentences]
     if editor is not None:
         before = [list(sentence.row.sentences) for sentence in sentences]
@@ -88,4 +102,10 @@ def _edited(sentences: list[Sentence], context: Context) -> list[str]:
             raise PluginError(f"{editor.use!r}: edit_sentence must return a list with one text per sentence")
         if before != [sentence.row.sentences for sentence in sentences]:
             raise PluginError(f"{editor.use!r} changed earlier sentences")
-    return [tidy(text) for text in texts]
+    written = []
+    for sentence, text in zip(sentences, map(tidy, texts), strict=True):
+        original = None if text == tidy(sentence.text) else tidy(sentence.text)
+        written.append(
+            Written(sentence.row, sentence.row.position, text, sentence.stop, original, sentence.flaws or ())
+        )
+    return written

@@ -156,8 +156,8 @@ def test_text_that_is_not_english_gets_a_note_and_no_figures(make):
     assert "not English" in scored.extra["notes"][0]
 
 
-def test_a_manuscript_rewrites_one_sentence_from_the_cache_and_can_be_stopped(make, monkeypatch):
-    pipeline = make()
+def test_a_manuscript_rewrites_one_sentence_from_the_cache_and_can_be_stopped(make_chat, monkeypatch):
+    pipeline = make_chat(generator={"use": "dpc", "max_tokens": 8, "retries": 0})
     writer = Writer(pipeline.context, capacity=1)
     manuscript = pipeline.manuscript(pipeline.prompts([Document("Oslo bank", toy.PLAN)])[0])
     list(writer.write([manuscript]))

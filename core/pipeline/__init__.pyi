@@ -1,0 +1,12 @@
+from .assignment import usual_order as usual_order
+from .manuscript import Manuscript as Manuscript
+from .manuscript import Slot as Slot
+from .rearranging import rearrange as rearrange
+from .records import recorded as recorded
+from .records import restored as restored
+from .review import Difference as Difference
+from .review import differences as differences
+from .revising import Reviser as Reviser
+from .revising import open_gaps as open_gaps
+from .versions import Rewriter as Rewriter
+from .writing import Writer as Writer

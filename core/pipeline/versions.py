@@ -1,0 +1,107 @@
+"""Other versions of one sentence."""
+
+import re
+
+from attrs import define, evolve, field
+
+from sctg.core.api.batch import Row
+from sctg.core.data.documents import ANY, Document
+from sctg.core.errors import InputError
+from sctg.core.pipeline.attempts import shows_given_text
+from sctg.core.pipeline.manuscript import Manuscript, Slot
+from sctg.core.pipeline.pipeline import Pipeline
+from sctg.core.pipeline.writing import Watch, Writer
+from sctg.core.text.clean import plain
+from sctg.core.text.names import known_words, new_names
+from sctg.core.text.phrasing import rough_words
+
+VERSIONS = 3
+MOST_VERSIONS = 8
+_ROUNDS = 2
+"""If too few versions are new and free of flaws, so many rounds of attempts are made in all."""
+_CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z][^\W\d_]+")
+"""Inside a sentence, so it takes in places and dates too."""
+_FIGURE = re.compile(r"\d+(?:[.,:]\d+)*")
+
+
+@define
+class Rewriter:
+    """Offers versions, and keeps the model's cache of the text from one call to the next."""
+
+    pipeline: Pipeline
+    writer: Writer = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self.writer = Writer(self.pipeline.context, MOST_VERSIONS)
+
+    def versions(
+        self,
+        manuscript: Manuscript,
+        index: int,
+        label: str | None = None,
+        count: int = VERSIONS,
+        *,
+        afresh: bool = False,
+        watch: Watch | None = None,
+    ) -> list[Slot]:
+        """Up to `count` slots that could take this one's place, in its role or a new one. Flawed ones come last.
+
+        They keep to the facts of its sentence, unless `afresh`. The manuscript does not change.
+        """
+        old = manuscript.slots[index]
+        label = self._role(label or old.label, manuscript.prompt.place)
+        if not 1 <= count <= MOST_VERSIONS:
+            raise InputError(f"the number of versions must be from 1 to {MOST_VERSIONS}, not {count}")
+        slot = evolve(old.emptied(), label=label, source=_facts_of(old, manuscript) if afresh else old.gist)
+        if slot.source and not shows_given_text(self.pipeline.context):
+            raise InputError(
+                f"the layout {self.pipeline.spec.layout.use!r} cannot show the model the facts that a version must "
+                "keep. Use a chat model, as the recommended pipeline does" + ", or give --afresh" * (not afresh)
+            )
+        check_can_write(self.pipeline)
+        row = _row_before(manuscript, index, slot)
+        found: dict[tuple[str, ...], Slot] = {}
+        for start in range(0, _ROUNDS * count, count):
+            for written in self.writer.attempts(row, range(start, start + count), watch):
+                if rough_words(written.text) != rough_words(old.text or ""):
+                    flaws = (*written.flaws, *_omissions(" ".join(slot.source), written.text))
+                    found.setdefault(rough_words(written.text), evolve(slot.holding(written), flaws=flaws))
+            if 2 * sum(not version.flaws for version in found.values()) > count:
+                break
+        return sorted(found.values(), key=lambda version: len(version.flaws))[:count]
+
+    def _role(self, label: str, place: str) -> str:
+        schema = self.pipeline.schema
+        if len(labels := schema.spell(Document(labels=label, origin=place)).labels) != 1:
+            raise InputError(f"{place}: a sentence takes one label, not {label!r}")
+        if labels[0] not in (ANY, *schema.steerable):
+            raise InputError(f"{place}: {labels[0]!r} is not steerable. Choose from {', '.join(schema.steerable)}")
+        return labels[0]
+
+
+def check_can_write(pipeline: Pipeline) -> None:
+    if pipeline.spec.generator.copies_text:
+        raise InputError(f"the generator {pipeline.spec.generator.use!r} writes no sentences of its own")
+    pipeline.check(pipeline.writers)
+
+
+def _row_before(manuscript: Manuscript, index: int, slot: Slot) -> Row:
+    """The row that has come as far as this slot, which is the only one to write."""
+    slots = [evolve(other, source=()) if other.text else other.emptied("gap") for other in manuscript.slots]
+    slots[index] = slot
+    row, places = evolve(manuscript, slots=slots).row()
+    row.sentences += filter(None, row.given[: places.index(index)])
+    return row
+
+
+def _facts_of(slot: Slot, manuscript: Manuscript) -> tuple[str, ...]:
+    """Even a fresh sentence keeps to the writer's facts."""
+    return tuple(text for text in slot.source if text in manuscript.prompt.facts)
+
+
+def _omissions(old: str, new: str) -> list[str]:
+    """The names and figures that a version has lost."""
+    figures = [figure for figure in _FIGURE.findall(old) if figure not in _FIGURE.findall(new)]
+    places = [word for word in _CAPITALISED.findall(old) if word.lower() not in known_words([new])]
+    missing = dict.fromkeys([*new_names(plain(old), [new]), *places, *figures])
+    return [f"leaves out {', '.join(map(repr, missing))}"] if missing else []
