@@ -11,7 +11,7 @@ import typer
 
 from sctg.cli import evaluate, generate, label, plugins, revise, schemas, studies, train
 from sctg.cli.common import group
-from sctg.core.errors import InputError, PluginError
+from sctg.core.errors import InputError, PluginError, ServerError
 
 app = group("Make a language model follow a document structure, one label per sentence.")
 for command in (generate.generate, label.label, revise.revise, evaluate.evaluate, studies.compare):
@@ -39,7 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # JSON Lines are UTF-8, whatever the locale
     try:
         app(arguments, prog_name="sctg")
-    except (InputError, PluginError, OSError) as error:
+    except (InputError, PluginError, ServerError, OSError) as error:
         if os.environ.get("SCTG_DEBUG"):
             raise
         print(f"sctg: {error}", file=sys.stderr)

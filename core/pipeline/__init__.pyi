@@ -1,4 +1,5 @@
 from .assignment import usual_order as usual_order
+from .facts import fact_fields as fact_fields
 from .manuscript import Manuscript as Manuscript
 from .manuscript import Slot as Slot
 from .rearranging import rearrange as rearrange

@@ -39,14 +39,9 @@ def attempted(rows: Sequence[Row], branches: Sequence[int], batch: Batch) -> dic
     return {row: [evolve(found[fork], row=row) for fork in forks[row]] for row in rows}
 
 
-def shows_given_text(context: Context) -> bool:
-    """Whether the layout lets the model read a sentence's source, and the sentence after a gap."""
-    return isinstance(context.spec.layout, ChatLayout)
-
-
 def needs_bridge(row: Row, context: Context) -> bool:
     """Whether a given sentence comes next, which the pipeline's language model would write up to unseen."""
-    if shows_given_text(context) or not any(row.given[row.position + 1 : row.position + 2]):
+    if isinstance(context.spec.layout, ChatLayout) or not any(row.given[row.position + 1 : row.position + 2]):
         return False
     model, parts = context.spec.model, context.spec.generator.parts()
     return not model.server and any(model.name in part.needs(context) for part in parts)

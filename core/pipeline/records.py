@@ -5,6 +5,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from sctg.core.data.documents import ANY, Document
+from sctg.core.pipeline.facts import fact_fields
 from sctg.core.pipeline.manuscript import Manuscript, Slot
 from sctg.core.pipeline.prompts import WRITTEN_FIELDS, set_aside
 from sctg.core.schema.schema import Schema
@@ -36,6 +37,7 @@ class _Fields:
     stops: tuple[str, ...] = ()
     edits: tuple[_Edit, ...] = ()
     flaws: tuple[_Flaw, ...] = ()
+    sources: tuple[tuple[int, ...], ...] = ()
     left_over: tuple[_LeftOver, ...] = ()
 
 
@@ -43,7 +45,7 @@ def restored(document: Document, schema: Schema, seed: int = 0) -> Manuscript:
     """The manuscript that a record holds. Its empty slots are gaps, and an unlabelled sentence has the label `*`."""
     document, extra = schema.spell(document), document.extra
     is_ours = isinstance(extra.get("spec"), dict) and "stops" in extra
-    names = ["left_over", *["stops", "edits", "flaws"] * is_ours]
+    names = ["left_over", *["stops", "edits", "flaws"] * is_ours, *["sources"] * (is_ours and "unused_facts" in extra)]
     fields = build(_Fields, {name: extra[name] for name in names if name in extra}, document.place)
     texts = document.sentences or [None] * len(document.labels)
     stops = fields.stops
@@ -54,7 +56,9 @@ def restored(document: Document, schema: Schema, seed: int = 0) -> Manuscript:
         before = next((edit.before for edit in fields.edits if edit.index == index), None)
         flaws = tuple(flaw.flaw for flaw in fields.flaws if flaw.index == index)
         stop = "given" if stops[index] == "gap" else stops[index]  # its writer has filled it since
-        slots.append(Slot(label, text, stop, before=before, flaws=flaws) if text else Slot(label, stop="gap"))
+        used = fields.sources[index] if len(fields.sources) == len(texts) and stop != "given" else ()
+        source = tuple(fact for number, fact in enumerate(document.facts) if number in used)
+        slots.append(Slot(label, text, stop, source, before, flaws) if text else Slot(label, stop="gap"))
     spare = Document("", [item.label for item in fields.left_over], origin=f"{document.place}: left_over")
     left_over = [
         Slot(label, item.sentence, "end" if item.machine_generated else "given")
@@ -67,11 +71,11 @@ def restored(document: Document, schema: Schema, seed: int = 0) -> Manuscript:
     return Manuscript(prompt, slots, seed, left_over)
 
 
-def recorded(manuscript: Manuscript, spec: dict[str, Any] | None) -> Document:
+def recorded(manuscript: Manuscript, schema: Schema, spec: dict[str, Any] | None) -> Document:
     """The manuscript's record. `spec` is the pipeline behind its generated sentences, if it has any."""
     document = manuscript.document()
     if document.extra["machine_generated"]:
-        document = document.adding(spec=spec if isinstance(spec, dict) else {})
+        document = document.adding(**fact_fields(manuscript, schema), spec=spec if isinstance(spec, dict) else {})
     else:
         document = evolve(document, extra=manuscript.prompt.extra)
     left_over = [

@@ -12,7 +12,7 @@ from sctg.core.pipeline.pipeline import Pipeline
 from sctg.core.pipeline.prompts import set_aside
 from sctg.core.pipeline.rearranging import rearrange
 from sctg.core.pipeline.records import recorded, restored
-from sctg.core.pipeline.versions import VERSIONS, Rewriter, check_can_write
+from sctg.core.pipeline.versions import VERSIONS, Rewriter, check_can_write, place_facts
 
 
 @define
@@ -37,7 +37,7 @@ class Reviser:
             list(self._rewriter.writer.write([manuscript]))
         elif isinstance(written_with := document.extra.get("seed"), int):
             manuscript.seed = written_with
-        revised = recorded(manuscript, spec).adding(moved_from=origins)
+        revised = recorded(manuscript, self.pipeline.schema, spec).adding(moved_from=origins)
         earlier = document.extra.get("original_labels")
         if isinstance(earlier, list) and len(earlier) == len(document.sentences):
             revised = revised.adding(original_labels=[ANY if index is None else earlier[index] for index in origins])
@@ -76,14 +76,15 @@ class Reviser:
 
 
 def open_gaps(manuscript: Manuscript, pipeline: Pipeline) -> bool:
-    """Mark every gap that is not locked as still to write, and say whether there is one."""
+    """Mark the gaps as still to write, and say whether any is. Locked ones stay, as do those that no fact fits."""
     check_can_write(pipeline)
     gaps = [index for index, slot in enumerate(manuscript.slots) if slot.text is None and not slot.locked]
     for index in gaps:
         if (label := manuscript.slots[index].label) not in (ANY, *pipeline.schema.steerable):
             raise InputError(f"{manuscript.prompt.place}: slot {index + 1} is empty, and {label!r} is not steerable")
-        manuscript.reopen(index)
-    return bool(gaps)
+        manuscript.slots[index] = evolve(manuscript.slots[index], stop=None, source=())
+    place_facts(manuscript, pipeline)
+    return bool(manuscript.unwritten)
 
 
 def _entry(index: int, slot: Slot) -> dict[str, Any]:

@@ -1,27 +1,20 @@
 """Other versions of one sentence."""
 
-import re
-
 from attrs import define, evolve, field
 
 from sctg.core.api.batch import Row
 from sctg.core.data.documents import ANY, Document
 from sctg.core.errors import InputError
-from sctg.core.pipeline.attempts import shows_given_text
 from sctg.core.pipeline.manuscript import Manuscript, Slot
 from sctg.core.pipeline.pipeline import Pipeline
 from sctg.core.pipeline.writing import Watch, Writer
-from sctg.core.text.clean import plain
-from sctg.core.text.names import known_words, new_names
+from sctg.core.text.grounding import omissions
 from sctg.core.text.phrasing import rough_words
 
 VERSIONS = 3
 MOST_VERSIONS = 8
 _ROUNDS = 2
 """If too few versions are new and free of flaws, so many rounds of attempts are made in all."""
-_CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z][^\W\d_]+")
-"""Inside a sentence, so it takes in places and dates too."""
-_FIGURE = re.compile(r"\d+(?:[.,:]\d+)*")
 
 
 @define
@@ -53,7 +46,9 @@ class Rewriter:
         if not 1 <= count <= MOST_VERSIONS:
             raise InputError(f"the number of versions must be from 1 to {MOST_VERSIONS}, not {count}")
         slot = evolve(old.emptied(), label=label, source=_facts_of(old, manuscript) if afresh else old.gist)
-        if slot.source and not shows_given_text(self.pipeline.context):
+        if old.text is None and not slot.source and manuscript.prompt.facts:
+            slot = self._with_fact(manuscript, index, slot)
+        if slot.source and not self.pipeline.spec.layout.shows_sources:
             raise InputError(
                 f"the layout {self.pipeline.spec.layout.use!r} cannot show the model the facts that a version must "
                 "keep. Use a chat model, as the recommended pipeline does" + ", or give --afresh" * (not afresh)
@@ -64,11 +59,18 @@ class Rewriter:
         for start in range(0, _ROUNDS * count, count):
             for written in self.writer.attempts(row, range(start, start + count), watch):
                 if rough_words(written.text) != rough_words(old.text or ""):
-                    flaws = (*written.flaws, *_omissions(" ".join(slot.source), written.text))
-                    found.setdefault(rough_words(written.text), evolve(slot.holding(written), flaws=flaws))
+                    found.setdefault(rough_words(written.text), _with_omissions(slot.holding(written)))
             if 2 * sum(not version.flaws for version in found.values()) > count:
                 break
         return sorted(found.values(), key=lambda version: len(version.flaws))[:count]
+
+    def _with_fact(self, manuscript: Manuscript, index: int, slot: Slot) -> Slot:
+        """In a draft from facts, an empty slot is written from one of them or not at all."""
+        trial = _with_only(manuscript, index, slot)
+        place_facts(trial, self.pipeline)
+        if not trial.slots[index].source:
+            raise InputError(f"{manuscript.prompt.place}: no unused fact fits slot {index + 1}, {slot.label}")
+        return trial.slots[index]
 
     def _role(self, label: str, place: str) -> str:
         schema = self.pipeline.schema
@@ -85,11 +87,23 @@ def check_can_write(pipeline: Pipeline) -> None:
     pipeline.check(pipeline.writers)
 
 
-def _row_before(manuscript: Manuscript, index: int, slot: Slot) -> Row:
-    """The row that has come as far as this slot, which is the only one to write."""
-    slots = [evolve(other, source=()) if other.text else other.emptied("gap") for other in manuscript.slots]
+def place_facts(manuscript: Manuscript, pipeline: Pipeline) -> None:
+    placed = pipeline.manuscript(manuscript.document(), fill=True).slots
+    for index in manuscript.unwritten if manuscript.prompt.facts else ():
+        manuscript.slots[index] = evolve(manuscript.slots[index], source=placed[index].source, stop=placed[index].stop)
+
+
+def _with_only(manuscript: Manuscript, index: int, slot: Slot) -> Manuscript:
+    """A copy in which this slot is the only one to write."""
+    slots = [other if other.text else other.emptied("gap") for other in manuscript.slots]
     slots[index] = slot
-    row, places = evolve(manuscript, slots=slots).row()
+    return evolve(manuscript, slots=slots)
+
+
+def _row_before(manuscript: Manuscript, index: int, slot: Slot) -> Row:
+    """The row that has come as far as this slot. It has no other source, so the text before always reads the same."""
+    bare = evolve(manuscript, slots=[evolve(other, source=()) for other in manuscript.slots])
+    row, places = _with_only(bare, index, slot).row()
     row.sentences += filter(None, row.given[: places.index(index)])
     return row
 
@@ -99,9 +113,9 @@ def _facts_of(slot: Slot, manuscript: Manuscript) -> tuple[str, ...]:
     return tuple(text for text in slot.source if text in manuscript.prompt.facts)
 
 
-def _omissions(old: str, new: str) -> list[str]:
-    """The names and figures that a version has lost."""
-    figures = [figure for figure in _FIGURE.findall(old) if figure not in _FIGURE.findall(new)]
-    places = [word for word in _CAPITALISED.findall(old) if word.lower() not in known_words([new])]
-    missing = dict.fromkeys([*new_names(plain(old), [new]), *places, *figures])
-    return [f"leaves out {', '.join(map(repr, missing))}"] if missing else []
+def _with_omissions(version: Slot) -> Slot:
+    """The layout's checks catch what a version adds. It must not lose names, figures, dates or quotations either."""
+    lost = [
+        f"leaves out {', '.join(found)}" for text in version.source if (found := omissions(text, version.text or ""))
+    ]
+    return evolve(version, flaws=tuple(dict.fromkeys([*version.flaws, *lost])))

@@ -104,7 +104,7 @@ def test_a_chat_model_sees_the_old_sentence_and_both_sides(make_chat, monkeypatc
     assert revised.sentences == DRAFT.sentences
     assert [(item["index"], item["label"]) for item in revised.extra["versions"]] == [(2, "Future")] * 3
     assert len({item["sentence"] for item in revised.extra["versions"]}) == 3
-    assert all("Perth" in item["sentence"] or "leaves out 'Perth'" in item["flaws"] for item in revised.extra["versions"])  # fmt: skip
+    assert all("Perth" in item["sentence"] or "leaves out Perth" in item["flaws"] for item in revised.extra["versions"])  # fmt: skip
     prompt = " ".join(message["content"] for message in seen[-1].messages)
     assert all(text in prompt for text in DRAFT.texts)
 
@@ -163,3 +163,13 @@ def test_a_gap_under_the_plain_layout_leads_into_the_next_sentence(make, generat
 def test_a_draft_is_compared_with_the_schemas_usual_documents(plan, expected):
     found = differences(Document(labels=plan), Schema.load("van-dijk"))
     assert [(item.kind, item.label) for item in found] == expected
+
+
+def test_a_draft_from_facts_is_filled_only_from_its_unused_facts(make_chat):
+    reviser = Reviser(make_chat(generator={"use": "naive", "max_tokens": 8, "retries": 0}))
+    draft = Document("Oslo", ["Past"], [PAST], facts=[PAST, FUTURE])
+    filled = reviser.rearrange(draft, "Future, Past, Past", fill=True)
+    assert (filled.extra["sources"], filled.sentences[1:]) == ([[1], [0], []], (PAST, None))
+    assert reviser.rearrange(filled, "Past, Future").extra["sources"] == [[0], [1]]
+    with pytest.raises(InputError, match="no unused fact fits slot 3"):
+        reviser.versions(filled, 3)
