@@ -19,7 +19,7 @@ _GLUE = frozenset(
         whom whose which what when where while and but or so as if than then of in on at to for from by with into onto
         over about around after before since until during is are was were be been being has have had having do does did
         will would not no also now currently still just both some approximately roughly result due because percent per
-        said says say saying stated according set expected scheduled s t""",
+        said says say saying stated according one set expected scheduled s t""",
     )
 )
 """Words that turn a note into a sentence, and add no fact of their own."""
@@ -91,12 +91,16 @@ def _changes_of_sense(sentence: str, source: str) -> list[str]:
 def _content(text: str) -> dict[str, str]:
     """The words that carry meaning, by their first letters. Figures are left to `figures`."""
     words = re.findall(r"[^\W\d_]+", plain(text).lower())
-    return {word[:_STEM_LETTERS].removesuffix("s"): word for word in words if word not in _GLUE and not figures(word)}
+    return {
+        word.removeprefix("un")[:_STEM_LETTERS].removesuffix("s"): word
+        for word in words
+        if word not in _GLUE and not figures(word)
+    }
 
 
 def coverage(note: str, text: str) -> float:
     """The share of the note's words and figures that the text has."""
-    wanted = {*_content(note), *figures(note)}
+    wanted = {*_content(note), *figures(note)} - {"1"}
     return len(wanted & {*_content(text), *figures(text)}) / len(wanted) if wanted else 0.0
 
 
