@@ -9,10 +9,12 @@ from importlib.resources import files
 from sctg.core.text.sentences import openers
 
 _WORD = re.compile(r"[^\W\d_]+")
+_INITIAL_STOP = re.compile(r"(?<=\b[A-Z])\.(?=[A-Z]\b)")
+"""The stops inside `U.S.`, without which it is `US`."""
 _OPENS = re.compile(r"""(?:^\W*|["“]|[.!?] )$""")
 """What stands before a word that has a capital whatever it is."""
 _DATES = [*calendar.day_name, *calendar.day_abbr, *calendar.month_name[1:], *calendar.month_abbr[1:], "Sept"]
-_NOT_NAMES = frozenset(word.lower() for word in [*_DATES, "I", "CEO", "TV", "Dr"])
+_NOT_NAMES = frozenset(word.lower() for word in [*_DATES, "I", "CEO", "TV", "Dr", "Mr", "Mrs", "Ms"])
 
 
 @cache
@@ -22,11 +24,11 @@ def harmless_names() -> frozenset[str]:
     `places.txt` is a model-made list of the places and peoples that are common in news.
     """
     places = files(__package__).joinpath("places.txt").read_text(encoding="utf-8").split()
-    return _NOT_NAMES.union(word.lower() for word in [*places, "U", "S", "K"])
+    return _NOT_NAMES.union(word.lower() for word in [*places, "U", "S", "K", "US", "UK"])
 
 
 def known_words(texts: Iterable[str]) -> set[str]:
-    return {word.lower() for text in texts for word in _WORD.findall(text)}
+    return {word.lower() for text in texts for word in _WORD.findall(f"{text} {_INITIAL_STOP.sub('', text)}")}
 
 
 def new_names(sentence: str, known: Sequence[str], places: bool = False) -> list[str]:
@@ -35,6 +37,7 @@ def new_names(sentence: str, known: Sequence[str], places: bool = False) -> list
     Well-known places and peoples count only with `places`.
     """
     allowed, found = known_words(known) | (_NOT_NAMES if places else harmless_names()), []
+    sentence = _INITIAL_STOP.sub("", sentence)
     for match in _WORD.finditer(sentence):
         word = match[0].lower()
         if match[0].islower() or not match[0].lower().islower() or word in allowed:

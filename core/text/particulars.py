@@ -14,11 +14,11 @@ _VALUES = {
     **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
     "dozen": 12,
 }
-_SCALES = {"hundred": 1e2, "thousand": 1e3, "k": 1e3, "million": 1e6, "m": 1e6, "billion": 1e9, "bn": 1e9}
-_SCALES["trillion"] = 1e12
-_LONG_SCALES = "hundred|thousand|million|billion|trillion"
+_SCALE_WORDS = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_SCALES = _SCALE_WORDS | {"k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9}
+_LONG_SCALES = "|".join(_SCALE_WORDS)
 _NUMBER = re.compile(
-    r"(?:(?P<digits>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?)(?P<mark>(?:k|m|bn)\b)?"
+    r"(?:(?P<digits>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?P<mark>(?:k|m|bn?)\b)?"
     rf"|\b(?P<word>{'|'.join(_VALUES)}|a(?= (?:{_LONG_SCALES})\b))\b"
     rf"(?:-(?P<units>{'|'.join(_SMALL.split()[1:10])})\b)?)"
     rf"(?P<scales>(?:[ -](?:{_LONG_SCALES})\b)*)"
@@ -30,11 +30,10 @@ _AMOUNTS = {
     "€": r"€|\beuros?\b|\beur\b",
     **{word: rf"\b{word}\b" for word in ("dozens", "hundreds", "thousands", "millions", "billions")},
 }
-_CALENDAR = (
-    "Monday Tuesday Wednesday Thursday Friday Saturday Sunday "
-    "January February March April May June July August September October November December"
-)
-_DAYS_AND_MONTHS = {form: name for name in _CALENDAR.split() for form in (name, name[:3])}
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b")
+_DAYS_AND_MONTHS = {form: name for name in (*_DAYS, *_MONTHS) for form in (name, name[:3])}
 _DAYS_AND_MONTHS |= {"Tues": "Tuesday", "Thur": "Thursday", "Thurs": "Thursday", "Sept": "September"}
 _RELATIVE_DATE = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|(?:last|this|next) (?:night|morning|weekend|week|month|year))\b"
@@ -42,9 +41,14 @@ _RELATIVE_DATE = re.compile(
 _QUOTATION = re.compile(r""""([^"]+)"|(?<![\w.,])'(\w.*?)'(?!\w)""")
 
 
+def _spelled_out(text: str) -> str:
+    """`2024-03-05` becomes `March 5 2024`."""
+    return _ISO_DATE.sub(lambda date: f"{_MONTHS[int(date[2]) - 1]} {int(date[3])} {date[1]}", text)
+
+
 def figures(text: str) -> set[str]:
     """Numbers and their units. `$2m` and `two million dollars` both give `2,000,000` and `$`."""
-    text = plain(text).lower()
+    text = _spelled_out(plain(text)).lower()
     found = {unit for unit, pattern in _AMOUNTS.items() if re.search(pattern, text)}
     for match in _NUMBER.finditer(text):
         if match["digits"]:
@@ -61,7 +65,8 @@ def figures(text: str) -> set[str]:
 
 def dates(text: str) -> set[str]:
     """Days, months, and the likes of `next week`. Years and days of the month are figures."""
-    named = {_DAYS_AND_MONTHS[word] for word in re.findall(r"[A-Z][a-z]+", text) if word in _DAYS_AND_MONTHS}
+    words = re.findall(r"[A-Z][a-z]+", _spelled_out(text))
+    named = {_DAYS_AND_MONTHS[word] for word in words if word in _DAYS_AND_MONTHS}
     return named | set(_RELATIVE_DATE.findall(text.lower()))
 
 

@@ -117,7 +117,9 @@ def test_an_edit_that_leaves_the_facts_is_dropped(make_chat):
     @frozen
     class Meddler(Editor):
         def edit_sentence(self, sentences, context):
-            return [item.text.replace("Last year", "In 1999").replace("Next month", "Next month,") for item in sentences]
+            return [
+                item.text.replace("Last year", "In 1999").replace("Next month", "Next month,") for item in sentences
+            ]
 
     document = make_chat(generator=Scribe(), editor=Meddler()).generate("Oslo bank", "Past, Future", facts=FACTS)
     assert document.sentences == (PROSE[PAST], PROSE[FUTURE].replace("month", "month,"))

@@ -49,7 +49,9 @@ def test_verdicts_are_the_exact_models_on_each_pair_alone(make, model):
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     module = transformers.AutoModelForSequenceClassification.from_pretrained(model)
     with torch.no_grad():
-        exact = {pair: float(module(**tokenizer(*pair, return_tensors="pt")).logits.softmax(-1)[0, 2]) for pair in pairs}
+        exact = {
+            pair: float(module(**tokenizer(*pair, return_tensors="pt")).logits.softmax(-1)[0, 2]) for pair in pairs
+        }
     threshold = sum(sorted(exact.values())[5:7]) / 2
     found = Consistency(model=model).holding("entailment", pairs, threshold, make().context)
     assert found == {pair for pair in pairs if exact[pair] > threshold}

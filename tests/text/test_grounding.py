@@ -18,6 +18,9 @@ from sctg.core.text.particulars import dates, figures, quotations
         ("200m race", "200 metre race"),
         ("1,000,000", "a million"),
         ("3rd", "third"),
+        ("$4.1B", "$4.1 billion"),
+        ("up .5", "up 0.5"),
+        ("2024-03-05", "March 5, 2024"),
     ],
 )
 def test_a_figure_is_the_same_however_it_is_spelled(one, other):
@@ -55,6 +58,9 @@ def test_dates_and_quotations_are_found():
         ("talks to resume Thursday", "Talks resumed on Thursday.", "puts the future in the past"),
         ("bank will close branches", "The bank has closed branches.", "puts the future in the past"),
         ("bank closed branches", "The bank will close branches.", "puts the past or present in the future"),
+        ("mill closed", "The mill is closing.", "puts the past in the present"),
+        ("mill is empty", "The mill was empty.", "puts the present in the past"),
+        ("shares down 6%", "Shares rose by 6%.", "reverses a rise or a fall"),
         ("350 jobs could go", "Some 350 jobs will go.", "states as certain what is not"),
         ("homes evacuated", "Homes were evacuated, according to officials.", "credits someone with saying it"),
     ],
@@ -75,6 +81,8 @@ def test_a_departure_from_the_source_is_named(note, sentence, flaw):
         ("7 in 10 bank online", "Seven in ten bank online."),
         ("flights diverted due to fog", "Flights were diverted because of the fog."),
         ("report due in March", "The report is expected in March."),
+        ("ceo quit fri, 3pm", "The CEO quit on Friday at 3 p.m."),
+        ("US, UK signed $4B pact", "The U.S. and the U.K. signed a $4 billion pact."),
         ("1 ferry still running", "One ferry is still running."),
     ],
 )
