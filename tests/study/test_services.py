@@ -3,6 +3,8 @@
 import json
 
 import pytest
+import servers
+from servers import mock  # noqa: F401
 from studies import no_figures, records, run, write_study  # noqa: F401
 
 from sctg.core import Document, InputError, Pipeline, Registry, generate_file, read_documents
@@ -102,3 +104,27 @@ def test_generate_keeps_the_same_documents_when_a_server_fails(world, tmp_path, 
     monkeypatch.delenv("DOWN_AT")
     generate_file(pipeline, prompts, output)
     assert tries(document.sentences for document in read_documents(output)) == ["1", "1", "2"]
+
+
+def test_a_served_model_joins_a_study_and_outlives_its_server(world, tmp_path, mock):  # noqa: F811
+    served = {"model": servers.MOCK, "layout": "instruct", "generator": "naive"}
+    reader = {"use": "sequential", "reader": world.spec["model"]["name"]}
+    pipelines = {
+        "served": served,
+        "best-of": served | {"generator": {"use": "best-of", "n": 2}, "discriminator": reader},
+        "local": {"model": world.spec["model"], "generator": "dpc"},
+        "theirs": {"documents": "prompts.jsonl"},
+    }
+    base = {"schema": world.spec["schema"], "metrics": ["label-accuracy"]}
+    spec, out = write_study(tmp_path, world, pipelines, base=base, max_sentences=1, batch_size=4), tmp_path / "run"
+    mock.answer = lambda request: servers.failure(401) if len(mock.requests) > 4 else servers.toy_sentence(request)
+    with pytest.raises(ServerError, match="Finished documents are kept"):
+        run(spec, out)
+    mock.script()
+    mock.requests.clear()
+    alone, best_of, local, _ = run(spec, out)["pipelines"]
+    assert [alone["usage"][key] for key in ("requests", "prompt tokens", "completion tokens")] == [4, 200, 40]
+    assert best_of["usage"]["requests"] == len(mock.requests) >= 8
+    assert (alone["precisions"], local["precisions"], local["tokens_per_second"] > 0) == ([], ["fp32"], True)
+    stored = "".join(file.read_text("utf-8") for file in out.rglob("*.*"))
+    assert (servers.KEY in stored, mock.url in stored, "server: mock" in stored) == (False, False, True)
