@@ -15,6 +15,7 @@ from sctg.core.api.context import Context
 from sctg.core.errors import InputError
 from sctg.core.models.chat import ChatTemplate, Conversation, has_chat_template
 from sctg.core.store.options import within
+from sctg.core.text.clean import tidy
 from sctg.core.text.flaws import finished, flaws, is_chat_talk
 from sctg.core.text.grounding import departures, note_flaws
 from sctg.core.text.names import new_names
@@ -75,6 +76,16 @@ class Layout(Component):
         text = finished(sentence.text)
         found = tuple(self.flaws(text, sentence.row, context))
         stop = "flawed" if found and sentence.stop == "end" else sentence.stop
+        return evolve(sentence, text=text, stop=stop, flaws=found)
+
+    def after_edit(self, sentence: Sentence, text: str, context: Context) -> Sentence:
+        """The sentence with an editor's text, checked again. One with a source takes no edit that adds a flaw."""
+        if text == tidy(sentence.text) or sentence.stop == "given":
+            return evolve(sentence, text=text)
+        found = tuple(self.flaws(text, sentence.row, context))
+        if sentence.row.source and not set(found) <= set(sentence.flaws or ()):
+            return evolve(sentence, text=tidy(sentence.text))
+        stop = ("flawed" if found else "end") if sentence.stop in ("end", "flawed") else sentence.stop
         return evolve(sentence, text=text, stop=stop, flaws=found)
 
 

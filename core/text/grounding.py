@@ -140,8 +140,8 @@ def omissions(note: str, text: str) -> list[str]:
 
 
 def covers(text: str, note: str) -> bool:
-    """Whether the text seems to say what the note does."""
-    return coverage(note, text) >= _LEAST_COVERAGE and not omissions(note, text)
+    """Whether the text seems to say what the note does, in whatever words a person chose."""
+    return coverage(note, text) > 0.5 and not omissions(note, text)
 
 
 def note_flaws(sentence: str, notes: Sequence[str], known: Sequence[str]) -> list[str]:
