@@ -1,1 +1,2 @@
+from .sampling import top_tokens as top_tokens
 from .served import ServedGenerator as ServedGenerator

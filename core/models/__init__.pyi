@@ -8,3 +8,4 @@ from .model import LanguageModel as LanguageModel
 from .precision import at_precision as at_precision
 from .precision import is_faithful as is_faithful
 from .quicken import quickened as quickened
+from .stored import sharing_weights as sharing_weights

@@ -18,7 +18,7 @@ Kernel = Callable[[Tensor], Tensor]
 
 _SLICE = 256
 """Rows of weights converted at a time, so that the work stays in the processor's cache."""
-_MIXED = 64
+_MIXED = 32
 """Input channels that are rotated together."""
 
 

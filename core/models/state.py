@@ -92,9 +92,17 @@ class DecodeState:
 
     def surprisals(self, key: Hashable, tokens: list[int], last: int) -> Tensor:
         """−log p of the `last` tokens of a sequence, reusing what the row holds of those before them."""
-        self.hold(key, tokens[: -last - 1])
-        logits, _ = self._append({self._cache.rows[key]: tokens[-last - 1 : -1]}, last)
-        return torch.nn.functional.cross_entropy(logits, self._cache.index(tokens[-last:]), reduction="none")
+        return self.all_surprisals({key: (tokens, last)})[0]
+
+    def all_surprisals(self, sequences: Mapping[K, tuple[list[int], int]]) -> list[Tensor]:
+        """`surprisals` for several rows at once, each with its tokens and its `last`."""
+        starts = {key: tokens[: -last - 1] for key, (tokens, last) in sequences.items()}
+        self._read({key: tokens for key, tokens in starts.items() if self._cut(key, tokens) < len(tokens)})
+        new = {self._cache.rows[key]: tokens[-last - 1 : -1] for key, (tokens, last) in sequences.items()}
+        lasts = [last for _, last in sequences.values()]
+        logits, _ = self._append(new, max(lasts))
+        targets = self._cache.index(token for tokens, last in sequences.values() for token in tokens[-last:])
+        return list(torch.nn.functional.cross_entropy(logits, targets, reduction="none").split(lasts))
 
     def rewind(self, key: Hashable, length: int) -> None:
         """Forget all but a row's first `length` tokens."""
@@ -206,7 +214,7 @@ class DecodeState:
         self.rewind(key, length)
 
     def _step(self, new: Mapping[Row, list[int]]) -> Tensor:
-        self._logits, self._last = self._append(new, 1)
+        self._logits, self._last = self._append(new, 1, is_prompt=False)
         self.last_hidden = self._joined(self._last) if self.layers else self._logits[:, :0]
         return self._logits
 
@@ -214,20 +222,22 @@ class DecodeState:
         return torch.cat([states[layer] for layer in sorted(self.layers)], -1)
 
     @torch.no_grad()
-    def _append(self, new: Mapping[Row, list[int]], last: int) -> tuple[Tensor, dict[int, Tensor]]:
+    def _append(
+        self, new: Mapping[Row, list[int]], last: int, is_prompt: bool = True
+    ) -> tuple[Tensor, dict[int, Tensor]]:
         """Add tokens to rows. Returns logits and states by layer for the `last` tokens of each, `[rows · last, …]`."""
         if (longest := max(len(row.tokens) + len(tokens) for row, tokens in new.items())) > self.lm.context:
             raise ValueError(f"{longest} tokens do not fit the context of {self.lm.context}")
         self._logits, before = None, {row: len(row.tokens) for row in new}
         self._cache.extend(new)
         try:
-            return self._fill({row: len(tokens) for row, tokens in new.items()}, last)
+            return self._fill({row: len(tokens) for row, tokens in new.items()}, last, is_prompt)
         except BaseException:  # no row may claim tokens whose keys were never written
             for row, length in before.items():
                 self._cache.cut(row, length)
             raise
 
-    def _fill(self, counts: dict[Row, int], last: int) -> tuple[Tensor, dict[int, Tensor]]:
+    def _fill(self, counts: dict[Row, int], last: int, is_prompt: bool) -> tuple[Tensor, dict[int, Tensor]]:
         """Work out the newest `counts` tokens of some rows."""
         layers = {*self.layers, self._unchanged} - {0}
         order = list(counts)
@@ -242,7 +252,6 @@ class DecodeState:
         counts = {row: count for row, count in counts.items() if count}
         if counts and self._stepper.shares_attention:
             try:
-                is_prompt = not last or max(counts.values()) > _FEW
                 found.append(self._run(FamilyPass(self._cache, counts, is_prompt), layers, last))
                 counts = {}
             except UnusualAttention:
@@ -250,11 +259,12 @@ class DecodeState:
         for count in sorted(set(counts.values())):
             rows = [row for row in counts if counts[row] == count]
             found.append(self._run(RowPass(self._cache, rows, count), layers, last))
-        if len(found) == 1 and (found[0][0] == order or len(order) == 1):
-            return found[0][1:]
         if not last:
             return self.last_hidden[:0], {}
-        owners = [order.index(row) for rows, _, _ in found for row in rows]
+        numbers = {row: number for number, row in enumerate(order)}
+        owners = [numbers[row] for rows, _, _ in found for row in rows]
+        if len(found) == 1 and owners == sorted(owners):
+            return found[0][1:]
         index = self._cache.index(sorted(range(len(owners)), key=owners.__getitem__))
         states = {layer: torch.cat([part[layer] for _, _, part in found])[index] for layer in layers}
         return torch.cat([logits for _, logits, _ in found])[index], states

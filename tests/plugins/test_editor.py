@@ -1,10 +1,12 @@
 import importlib.util
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sctg.core import Document, Row, Sentence
+from sctg.plugins.editors.mice.decoder import Decoder
 from sctg.plugins.editors.mice.editor import Mice
 from sctg.plugins.editors.mice.infiller import Infiller
 from sctg.plugins.editors.mice.masking import merged, splice
@@ -62,6 +64,36 @@ def test_only_complete_fills_are_spliced(world):
     assert splice(text, [(24, 30)], ["will shut"]) == "A {x} café <extra_id_0> will shut."
 
 
+def test_the_decoder_gives_what_transformers_does_as_rows_branch_and_end(world):
+    module = Infiller(str(world.root / "t5")).module
+    sources = [[5, 6, 1], [7, 8, 9, 1], list(range(4, 16))]
+    decoder, rows = Decoder(module, sources), [(source, []) for source in sources]
+    for kept in [0, 0, 1, 2, 2, 2], [0, 1, 4, 5], [2, 3], [1]:
+        rows = [(source, [*tokens, 10 + number]) for number, (source, tokens) in enumerate(rows)]
+        found = module.lm_head(decoder.step([tokens[-1] for _, tokens in rows]))
+        expected = [
+            module(input_ids=torch.tensor([source]), decoder_input_ids=torch.tensor([tokens])).logits[0, -1]
+            for source, tokens in rows
+        ]
+        torch.testing.assert_close(found, torch.stack(expected), atol=1e-4, rtol=1e-4)
+        decoder.keep(kept)
+        rows = [rows[index] for index in kept]
+
+
+def test_fluency_is_measured_for_a_batch_as_for_each_sentence_alone(make):
+    pipeline = make(editor="mice")
+    context, editor = pipeline.context, pipeline.spec.editor
+    row, end = Row(Document("Oslo", ["Past"], id=1), 0), " the plan" * 9 + "."
+    texts = {
+        Sentence(row, text): [text, text.replace("bank", "bank bank bank bank"), text[:-1]]
+        for text in (f"The{' big' * count} bank closed{end}" for count in range(10))
+    }
+    together = editor._surprises(texts, context)
+    for item, found in together.items():
+        assert found == pytest.approx(editor._surprises({item: texts[item]}, context)[item], rel=1e-4)
+        assert found[0] < found[1]
+
+
 @settings(max_examples=80)
 @given(text=SENTENCES, fills=FILLS, label=st.sampled_from(["Past", "Opinion", "Future"]))
 def test_whatever_the_infiller_offers_an_edit_keeps_the_guarded_words_and_helps(world, text, fills, label):
@@ -73,7 +105,7 @@ def test_whatever_the_infiller_offers_an_edit_keeps_the_guarded_words_and_helps(
         )
     context, editor = world.editing.context, world.editing.spec.editor
 
-    def offer(self, sources, streams, biases):
+    def offer(self, sources, streams, labels, guidance):
         return [
             [fills[(number + index) % 4] or "the" for index in range(sum(token in self.sentinels for token in source))]
             for number, source in enumerate(sources)

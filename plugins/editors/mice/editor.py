@@ -1,14 +1,16 @@
 """The paper's editor (section 3.3, after MiCE): mask the salient words, fill them in for the label, keep the best."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Literal
 
-import torch
 from attrs import Factory, evolve, field, frozen
+from torch import Tensor
 
-from sctg.core import ANY, Context, DecodeState, Discriminator, Editor, Sentence, plain, within
+from sctg.core import ANY, Context, Discriminator, Editor, Sentence, plain, within
 from sctg.core.store import backbone_of
 from sctg.core.text import english, is_whole
 from sctg.plugins.discriminators.sequential.discriminator import Sequential, small_model
@@ -19,14 +21,35 @@ from sctg.plugins.layouts.plain import PlainText
 
 _LONGEST = 600
 """A sentence of more characters is left alone."""
+_LEAD_IN, _TAIL = 8, 4
+"""Fluency is measured with this many tokens before the sentence, and up to this many after the last change."""
+_SCORED_TOGETHER = 8
 
 
-def _in_context(sentence: Sentence, context: Context) -> float:
-    """p(label) under the discriminator that steered the sentence, or 0 if none did."""
-    if not context.spec.generator.steers:
-        return 0.0
-    scores = context.hooks.sentence_scores(sentences=[sentence], context=context)
-    return math.exp(scores[0, context.schema.labels.index(sentence.row.label)])
+def _alike(versions: Sequence[list[int]]) -> int:
+    """How many tokens all the versions start with."""
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*versions, strict=False)))
+
+
+def _stretches(before: list[int], versions: Sequence[list[int]]) -> list[tuple[list[int], int]]:
+    """For each version of a sentence, the tokens to read, and how many of the last ones to score."""
+    shortest = min(map(len, versions))
+    start = min(_alike(versions), shortest - 1)
+    same_end = min(_alike([tokens[::-1] for tokens in versions]), shortest - start)
+    cut = max(0, same_end - _TAIL)
+    return [(before + tokens[: len(tokens) - cut], len(tokens) - cut - start) for tokens in versions]
+
+
+def _own_labels(scores: Tensor, sentences: Sequence[Sentence], context: Context) -> list[float]:
+    codes = context.schema.codes([item.row.label for item in sentences])
+    return scores[range(len(codes)), codes].tolist()
+
+
+def _in_context(sentences: Sequence[Sentence], context: Context) -> list[float]:
+    """log p(each sentence's own label) under the discriminator that steered it, or −∞ if none did."""
+    if not (sentences and context.spec.generator.steers):
+        return [-math.inf] * len(sentences)
+    return _own_labels(context.hooks.sentence_scores(sentences=sentences, context=context), sentences, context)
 
 
 @frozen
@@ -45,7 +68,7 @@ class Mice(Editor):
     min_gain: float = field(default=0.05, validator=within(0, 1))
     """How much the label's probability must rise."""
     fluency_weight: float = field(default=0.06, validator=within(0, 1000))
-    """The gain in log p(label) that one more nat of surprise in the document must pay for."""
+    """The gain in log p(label) that one more nat of surprise must pay for."""
     protect: Literal["spelling", "en_core_web_sm"] = "spelling"
     """`en_core_web_sm` adds the paper's rule by part of speech and entity, and must be installed."""
 
@@ -70,19 +93,22 @@ class Mice(Editor):
         open_ones = [item for item in sentences if item.row.label != ANY and len(item.text) <= _LONGEST]
         scores = dict(zip(open_ones, self._scores(open_ones, context), strict=True))
         weak_alone = [item for item in open_ones if math.exp(scores[item]) < self.enough]
-        weak = [item for item in weak_alone if _in_context(item, context) < self.enough]
-        proposals = self._proposals(weak, context)
-        return [
-            self._best(item, scores[item], proposals[item], context) if proposals.get(item) else item.text
-            for item in sentences
-        ]
+        steered = zip(weak_alone, _in_context(weak_alone, context), strict=True)
+        proposals = self._proposals([item for item, score in steered if math.exp(score) < self.enough], context)
+        options = self._finalists(proposals, scores, context)
+        texts = {item: [text for _, text in found] for item, found in options.items()}
+        edited = {}
+        for item, surprises in self._surprises(texts, context).items():
+            pairs = zip(options[item], surprises, strict=True)
+            merits = [score - self.fluency_weight * surprise for (score, _), surprise in pairs]
+            edited[item] = texts[item][merits.index(max(merits))]
+        return [edited.get(item, item.text) for item in sentences]
 
     def _scores(self, sentences: Sequence[Sentence], context: Context) -> list[float]:
         """log p(each sentence's own label)."""
         if not sentences:
             return []
-        codes = context.schema.codes([item.row.label for item in sentences])
-        return self.discriminator.sentence_scores(sentences, context)[range(len(codes)), codes].tolist()
+        return _own_labels(self.discriminator.sentence_scores(sentences, context), sentences, context)
 
     def _masks(self, sentence: Sentence, context: Context) -> list[list[Span]]:
         """One set of masks per candidate, from few salient words to more."""
@@ -97,7 +123,7 @@ class Mice(Editor):
         return [choices[index % len(choices)] for index in range(self.candidates)] if choices else []
 
     def _proposals(self, sentences: Sequence[Sentence], context: Context) -> dict[Sentence, list[str]]:
-        """For each sentence, the distinct, whole rewrites that keep its names, amounts and negation."""
+        """For each sentence, its distinct rewrites."""
         tasks = [
             (item, spans, item.row.stream(f"edit {index}"))
             for item in sentences
@@ -110,42 +136,55 @@ class Mice(Editor):
             ("infiller", path, precision, context.device),
             lambda: Infiller(backbone_of(path), path, context.device).quicken(precision),
         )
-        sources = [infiller.source(item.row.label, item.text, spans) for item, spans, _ in tasks]
-        biases = self.guidance * torch.stack([infiller.cues[item.row.label] for item, _, _ in tasks])
-        proposals: dict[Sentence, list[str]] = {item: [] for item in sentences}
-        for (item, spans, _), fills in zip(
-            tasks, infiller.sample(sources, [task[2] for task in tasks], biases), strict=True
-        ):
-            text = item.text if fills is None else splice(item.text, spans, fills)
-            if (
-                text not in (item.text, *proposals[item])
-                and kept_words(text) == kept_words(item.text)
-                and is_whole(text) >= is_whole(item.text)
-            ):
-                proposals[item].append(text)
-        return proposals
-
-    def _best(self, sentence: Sentence, score: float, texts: Sequence[str], context: Context) -> str:
-        scores = self._scores([evolve(sentence, text=text) for text in texts], context)
-        ranked = sorted(zip(scores, texts, strict=True), reverse=True)[: self.finalists]
-        finalists = [(found, text) for found, text in ranked if math.exp(found) - math.exp(score) > self.min_gain]
-        if not finalists:
-            return sentence.text
-        options = [(score, sentence.text), *finalists]
-        surprises = self._surprises(sentence, [text for _, text in options], context)
-        merits = [
-            found - self.fluency_weight * surprise for (found, _), surprise in zip(options, surprises, strict=True)
-        ]
-        return options[merits.index(max(merits))][1]
-
-    def _surprises(self, sentence: Sentence, texts: Sequence[str], context: Context) -> list[float]:
-        """−log p of the document so far with each text next, but for the tokens that all have in common."""
-        row, lm = sentence.row, context.language_model(*self._fluency_model(context))
-        state = row.own(DecodeState, lambda: context.decode_state(lm, 1), self)
-        before = PlainText(lm, context.spec.model.primer).window(row.document.headline, row.sentences)
-        documents = [(before + PlainText(lm).sentence_tokens(text, row.position))[: lm.context] for text in texts]
-        common = next(
-            (index for index, column in enumerate(zip(*documents, strict=False)) if len(set(column)) > 1),
-            min(map(len, documents)) - 1,
+        source = cache(infiller.source)
+        sources = [source(item.row.label, item.text, tuple(spans)) for item, spans, _ in tasks]
+        fills = infiller.sample(
+            sources, [task[2] for task in tasks], [task[0].row.label for task in tasks], self.guidance
         )
-        return [float(state.surprisals(0, tokens, len(tokens) - common).sum()) for tokens in documents]
+        rewrites: dict[Sentence, list[str]] = {item: [] for item in sentences}
+        for (item, spans, _), found in zip(tasks, fills, strict=True):
+            if found is not None and (text := splice(item.text, spans, found)) not in (item.text, *rewrites[item]):
+                rewrites[item].append(text)
+        return rewrites
+
+    def _finalists(
+        self, proposals: Mapping[Sentence, list[str]], scores: Mapping[Sentence, float], context: Context
+    ) -> dict[Sentence, list[tuple[float, str]]]:
+        """Each sentence that has a good rewrite, with the scores and texts of itself and then of the best ones.
+
+        A good rewrite shows the label better, is whole, and keeps the names, amounts and negation.
+        """
+        rewrites = [evolve(item, text=text) for item, texts in proposals.items() for text in texts]
+        found, options = iter(self._scores(rewrites, context)), {}
+        for item, texts in proposals.items():
+            kept, was_whole = kept_words(item.text), is_whole(item.text)
+            good = (
+                (score, text)
+                for score, text in sorted([(next(found), text) for text in texts], reverse=True)
+                if math.exp(score) - math.exp(scores[item]) > self.min_gain
+                and kept_words(text) == kept
+                and is_whole(text) >= was_whole
+            )
+            if best := list(islice(good, self.finalists)):
+                options[item] = [(scores[item], item.text), *best]
+        return options
+
+    def _surprises(self, texts: Mapping[Sentence, list[str]], context: Context) -> dict[Sentence, list[float]]:
+        """−log p of each text in its sentence's place, over the stretch in which that sentence's texts differ."""
+        if not texts:
+            return {}
+        lm = context.language_model(*self._fluency_model(context))
+        layout, items, surprises = PlainText(lm, context.spec.model.primer), list(texts), {}
+        for start in range(0, len(items), _SCORED_TOGETHER):
+            chosen, stretches = items[start : start + _SCORED_TOGETHER], {}
+            state = context.decode_state(lm, len(chosen) * (self.finalists + 1))
+            for item in chosen:
+                first, *before = layout.window(item.row.document.headline, item.row.sentences)
+                versions = [layout.sentence_tokens(text, item.row.position) for text in texts[item]]
+                state.hold((item, 0), [])
+                for number, stretch in enumerate(_stretches([first, *before[-_LEAD_IN:]], versions)):
+                    state.fork((item, 0), (item, number))
+                    stretches[item, number] = stretch
+            found = iter(state.all_surprisals(stretches))
+            surprises |= {item: [float(next(found).sum()) for _ in texts[item]] for item in chosen}
+        return surprises

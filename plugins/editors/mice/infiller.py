@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sctg.core import plain
-from sctg.core.models import is_faithful, load_model, load_tokenizer, merge_adapter, quickened
+from sctg.core.decoding import top_tokens
+from sctg.core.models import is_faithful, load_model, load_tokenizer, merge_adapter, quickened, sharing_weights
 from sctg.core.store import load_weights
+from sctg.plugins.editors.mice.decoder import SEATS, Decoder
 from sctg.plugins.editors.mice.masking import Span
 
 INFILLER_FILE = "infiller.safetensors"
@@ -43,17 +45,20 @@ class Infiller:
         self.sentinels: list[int] = self.tokenizer.convert_tokens_to_ids(
             [f"<extra_id_{index}>" for index in range(100)]
         )
+        self._sentinel_set = frozenset(self.sentinels)
         pieces = self.tokenizer.convert_ids_to_tokens(range(len(self.tokenizer)))
         allowed = [
             index
             for index, piece in enumerate(pieces)
             if re.fullmatch(r",|▁?[a-z]*|▁(The|An?|It|He|She|They|We|In|But|This|\w+day)", piece)
         ]
-        self._allowed = torch.full([self.module.config.vocab_size], -torch.inf, device=device)
-        self._allowed[allowed + self.sentinels] = 0
+        self._allowed = torch.tensor(sorted({*allowed, *self.sentinels}), device=device)
+        self._sampler: Any = None
 
     def quicken(self, precision: str) -> "Infiller":
-        """Decode at a lower precision, if that is faithful."""
+        """Get ready to `sample`, at a lower precision if that is faithful. Only allowed tokens will get logits."""
+        exact = sharing_weights(self.module)
+        exact.lm_head.weight = nn.Parameter(exact.lm_head.weight[self._allowed], requires_grad=False)
 
         def logits(module: Any, texts: Sequence[str]) -> Tensor:
             pairs = [
@@ -62,20 +67,19 @@ class Infiller:
                 for odd in (0, 1)
             ]
             inputs = self.padded([self.source("Event", *pair) for pair in pairs])
-            labels = self.padded([self.target(*pair) for pair in pairs])
-            found: Tensor = module(input_ids=inputs, attention_mask=inputs != 0, labels=labels).logits[labels != 0]
-            return found
+            targets = self.padded([self.target(*pair) for pair in pairs])
+            before = module.prepare_decoder_input_ids_from_labels(targets)
+            found: Tensor = module(input_ids=inputs, attention_mask=inputs != 0, decoder_input_ids=before).logits
+            return found[targets != 0]
 
-        too_large = r"encoder\..*\.wo"  # their inputs overflow a small number format
-        twin = quickened(self.module, precision, lambda: logits(self.module, _CALIBRATION), too_large)
-        if is_faithful(logits(self.module, _PROBE), logits(twin, _PROBE)):
-            self.module = twin
+        twin = quickened(exact, precision, lambda: logits(exact, _CALIBRATION))
+        self._sampler = twin if is_faithful(logits(exact, _PROBE), logits(twin, _PROBE)) else exact
         return self
 
     def encode(self, text: str) -> list[int]:
         """Users' text never becomes a sentinel."""
         tokens = self.tokenizer.encode(plain(text), add_special_tokens=False)
-        return [self.tokenizer.unk_token_id if token in self.sentinels else token for token in tokens]
+        return [self.tokenizer.unk_token_id if token in self._sentinel_set else token for token in tokens]
 
     def source(self, label: str, text: str, spans: Sequence[Span]) -> list[int]:
         tokens, done = self.encode(f"label: {label} text:"), 0
@@ -104,36 +108,35 @@ class Infiller:
 
     @torch.no_grad()
     def sample(
-        self, sources: Sequence[list[int]], streams: Sequence[random.Random], biases: Tensor
+        self, sources: Sequence[list[int]], streams: Sequence[random.Random], labels: Sequence[str], guidance: float
     ) -> list[list[str] | None]:
-        """Fills for each source, with `biases` `[sources, vocabulary]` on the logits. Equal ones share an encoding."""
-        biases = biases + self._allowed
-        distinct = {source: index for index, source in enumerate(dict.fromkeys(map(tuple, sources)))}
-        copies = [distinct[tuple(source)] for source in sources]
-        inputs = self.padded(list(distinct))
-        encoded = self.module.get_encoder()(input_ids=inputs, attention_mask=inputs != 0).last_hidden_state[copies]
-        visible = (inputs != 0)[copies]
-        masks = [sum(token in self.sentinels for token in source) for source in sources]
+        """Fills for each source. `guidance` favours the words that are typical of its label."""
+        module = self._sampler or self.quicken("fp32")._sampler
+        order = sorted(range(len(sources)), key=lambda index: (len(sources[index]), sources[index]))
+        equals = (list(group) for _, group in itertools.groupby(order, sources.__getitem__))
+        groups = [group[start : start + SEATS] for group in equals for start in range(0, len(group), SEATS)]
+        decoder = Decoder(module, [sources[group[0]] for group in groups])
+        biases = guidance * torch.stack([self.cues[labels[group[0]]][self._allowed] for group in groups])
+        group_of = {index: number for number, group in enumerate(groups) for index in group}
+        masks = [sum(token in self._sentinel_set for token in source) for source in sources]
         rows = [[self.sentinels[0]] for _ in sources]
-        new, cache = self.padded([[self.module.config.decoder_start_token_id, *row] for row in rows]), None
-        running = list(range(len(rows)))
+
+        # Until a word is drawn, a group's candidates are one row of the decoder.
+        decoder.step([module.config.decoder_start_token_id] * len(groups))
+        tokens, running, members = [self.sentinels[0]] * len(groups), order, groups
         while running:
-            output = self.module(
-                encoder_outputs=(encoded,), attention_mask=visible, decoder_input_ids=new, cache=cache, use_cache=True
-            )
-            scores, tokens = (output.logits[:, -1] + biases[running]).topk(_SAMPLE_FROM)
-            for index, choices, chances in zip(running, tokens.tolist(), scores.softmax(-1).tolist(), strict=True):
-                rows[index] += streams[index].choices(choices, chances)
-            going = [
-                place
-                for place, index in enumerate(running)
-                if rows[index][-1] != self.sentinels[masks[index]]
-                and len(rows[index]) <= (_TOKENS_PER_FILL + 1) * masks[index] + 1
-            ]
-            cache = output.cache
-            if 0 < len(going) < len(running):
-                cache.batch_select_indices(torch.tensor(going, device=self.device))
-                encoded, visible = encoded[going], visible[going]
-            running = [running[place] for place in going]
-            new = torch.tensor([rows[index][-1:] for index in running], device=self.device)
+            logits = module.lm_head(decoder.step(tokens)).add_(biases[[group_of[group[0]] for group in members]])
+            scores, best = top_tokens(logits, _SAMPLE_FROM)
+            drawn = zip(members, self._allowed[best].tolist(), scores.softmax(-1).tolist(), strict=True)
+            places, running = [], []
+            for place, (group, choices, chances) in enumerate(drawn):
+                for index in group:
+                    row, count = rows[index], masks[index]
+                    row += streams[index].choices(choices, chances)
+                    if row[-1] != self.sentinels[count] and len(row) <= (_TOKENS_PER_FILL + 1) * count + 1:
+                        places.append(place)
+                        running.append(index)
+            if running:
+                decoder.keep(places)
+            tokens, members = [rows[index][-1] for index in running], [[index] for index in running]
         return [self.fills(row, count) for row, count in zip(rows, masks, strict=True)]
