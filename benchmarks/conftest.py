@@ -1,4 +1,4 @@
-"""`pytest benchmarks` ends with a table of time per token, as ratios within the run."""
+"""`pytest benchmarks` ends with a table of time per token, and of speeds as ratios within the run."""
 
 from pathlib import Path
 
@@ -7,7 +7,8 @@ import pytest
 from sctg.core import Pipeline, read_documents
 
 RATES = {}
-"""Milliseconds per token, by batch size and name."""
+"""Milliseconds per token, by model, batch size and name."""
+PEERS = ("generate, fp32", "Ollama", "reading int8 weights")
 
 
 @pytest.fixture(scope="session")
@@ -25,10 +26,10 @@ def make():
 def per_token(benchmark):
     """Time `run`, which returns how many tokens it wrote."""
 
-    def measure(batch, name, run, rounds=1):
-        benchmark.group = f"batch {batch}"
+    def measure(model, batch, name, run, rounds=1):
+        benchmark.group = f"{model}, batch {batch}"
         tokens = benchmark.pedantic(run, rounds=rounds)
-        benchmark.extra_info["ms per token"] = RATES[batch, name] = 1000 * benchmark.stats.stats.min / tokens
+        benchmark.extra_info["ms per token"] = RATES[model, batch, name] = 1000 * benchmark.stats.stats.min / tokens
 
     return measure
 
@@ -37,8 +38,10 @@ def pytest_terminal_summary(terminalreporter, config):
     for found in config._benchmarksession.benchmarks:
         if extra := {key: round(value, 3) for key, value in found.extra_info.items() if key != "ms per token"}:
             terminalreporter.line(f"{found.name}: {extra}")
-    terminalreporter.section("milliseconds per token")
-    for (batch, name), rate in sorted(RATES.items()):
-        others = [other for other in ("naive", "generate, fp32") if (batch, other) in RATES]
-        ratios = "".join(f"{rate / RATES[batch, other]:9.2f}x {other}" for other in others)
-        terminalreporter.line(f"batch {batch:<3}{name:<26}{rate:10.2f}{ratios}")
+    terminalreporter.section("milliseconds per token, and speed as a multiple of each peer's")
+    for (model, batch, name), rate in sorted(RATES.items()):
+        peers = [peer for peer in PEERS if (model, batch, peer) in RATES and name not in PEERS]
+        ratios = "".join(f"{RATES[model, batch, peer] / rate:8.2f}x {peer}" for peer in peers)
+        if name == "naive + mice" and (writing := RATES.get((model, batch, "naive"))):
+            ratios += f"; editing costs {rate / writing - 1:.2f}x the writing"
+        terminalreporter.line(f"{model.rpartition('/')[2]:<23}batch {batch:<3}{name:<22}{rate:9.2f}{ratios}")

@@ -1,83 +1,125 @@
-"""Whole eight-sentence documents, with prefill, sentence ends and retries. Only the tokens that are kept count."""
+"""Whole documents, with prompts, sentence ends and retries. Only the tokens that are kept count.
 
+`-k gpt2` chooses the main cases on GPT-2, and `-k chat` those on the recommended chat model, which need 12 GB.
+"""
+
+import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import peers
 import psutil
 import pytest
 import torch
 
 from sctg.core import DecodeState
-from sctg.core.models import load_model, load_tokenizer
+from sctg.core.api import CHAT_MODEL
+from sctg.core.models import LanguageModel, load_model, load_tokenizer
+from sctg.core.models.stored import count_weights
 from sctg.plugins.layouts.plain import PlainText
 
 GPT2 = "openai-community/gpt2"
+MODELS = {"gpt2": GPT2, "chat": CHAT_MODEL}
 DOCUMENT_TOKENS = 200
-FULL = {"structure": {"awareness": "full"}}
 PIPELINES = {
     "naive": {"generator": "naive"},
-    "dpc": {"generator": {"use": "dpc", "top_k": 200}, **FULL},
+    "dpc": {"generator": {"use": "dpc", "top_k": 200}, "structure": {"awareness": "full"}},
     "hsc": {"generator": "hsc"},
     "naive + mice": {"generator": "naive", "editor": "mice"},
-    "recommended": {},
+    "best-of": {"model": {"name": GPT2}},
 }
+CHAT_PIPELINES = {"dpc": {"model": {"name": CHAT_MODEL}, "layout": "instruct", "generator": "dpc"}, "recommended": {}}
+
+
+def writing(pipeline, prompts, batch):
+    """A function that writes the documents, and returns how many tokens they have."""
+    pipeline.generate("Warm-up", pipeline.schema.steerable[: 2 if pipeline.spec.editor else 1])
+
+    def run():
+        documents = pipeline.generate_all(prompts, batch_size=batch)
+        return sum(len(pipeline.context.lm.encode(f" {text}")) for item in documents for text in item.texts)
+
+    return run
 
 
 @pytest.mark.parametrize("batch", [1, 16])
 @pytest.mark.parametrize("name", PIPELINES)
-def test_sctg(per_token, make, prompts, name, batch):
-    pipeline = make(PIPELINES[name])
-    pipeline.generate("Warm-up", pipeline.schema.steerable[:2])
-    chosen = prompts[: 3 if batch == 1 else batch]
+def test_gpt2(per_token, make, prompts, name, batch):
+    run = writing(make(PIPELINES[name]), prompts[: 3 if batch == 1 else batch], batch)
+    per_token(GPT2, batch, name, run, rounds=2 if name in ("naive", "dpc") else 1)
 
-    def run():
-        documents = pipeline.generate_all(chosen, batch_size=batch)
-        return sum(
-            len(PlainText(pipeline.context.lm).sentence_tokens(text, 1)) for item in documents for text in item.texts
-        )
 
-    per_token(batch, name, run, rounds=2 if name in ("naive", "dpc") else 1)
+@pytest.mark.parametrize("name, batch", [("dpc", 1), ("dpc", 16), ("recommended", 1)])
+def test_chat(per_token, make, prompts, name, batch):
+    """One article of eight sentences, or sixteen of four."""
+    pipeline = make(CHAT_PIPELINES[name])
+    chosen = pipeline.prompts(prompts[:batch], max_sentences=8 if batch == 1 else 4)
+    per_token(CHAT_MODEL, batch, name, writing(pipeline, chosen, batch))
+
+
+@pytest.mark.parametrize(
+    "model, batch, length", [("gpt2", 1, DOCUMENT_TOKENS), ("gpt2", 16, DOCUMENT_TOKENS), ("chat", 1, 100)]
+)
+def test_uncontrolled_generate(per_token, prompts, model, batch, length):
+    run = peers.plain_generate(MODELS[model], [prompt.headline for prompt in prompts[:batch]])
+    run(2)
+    per_token(MODELS[model], batch, "generate, fp32", lambda: run(length), 3 if (model, batch) == ("gpt2", 1) else 1)
 
 
 @pytest.mark.parametrize("batch", [1, 16])
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_uncontrolled_generate(per_token, prompts, precision, batch):
-    model = load_model("AutoModelForCausalLM", GPT2).to(torch.float32 if precision == "fp32" else torch.bfloat16)
-    tokenizer = load_tokenizer(GPT2)
-    tokenizer.pad_token = tokenizer.eos_token
-    texts = [prompt.headline + "\n\n" for prompt in prompts[:batch]]
-    inputs = tokenizer(texts, padding=True, padding_side="left", return_tensors="pt")
-
-    def run(length=DOCUMENT_TOKENS if precision == "fp32" else 24):  # bf16 crawls on processors that lack it
-        model.generate(**inputs, do_sample=True, top_k=20, min_new_tokens=length, max_new_tokens=length)
-        return batch * length
-
-    run(4)
-    per_token(batch, f"generate, {precision}", run, rounds=3 if (batch, precision) == (1, "fp32") else 1)
+def test_generate_in_bf16(per_token, prompts, batch):
+    """Only 24 tokens, since bf16 crawls on processors that lack it."""
+    run = peers.plain_generate(GPT2, [prompt.headline for prompt in prompts[:batch]], "bfloat16")
+    run(2)
+    per_token(GPT2, batch, "generate, bf16", lambda: run(24))
 
 
-def test_reading_the_weights_once(per_token):
+@pytest.mark.skipif(not shutil.which("ollama"), reason="needs the program ollama")
+@pytest.mark.parametrize("batch, length", [(1, DOCUMENT_TOKENS), (16, DOCUMENT_TOKENS // 2)])
+def test_chat_on_ollama(per_token, prompts, batch, length):
+    """Each article is one short request, and as long as `test_chat`'s."""
+    with peers.ollama_serving(CHAT_MODEL, batch) as answer, ThreadPoolExecutor(batch) as pool:
+        answer("Warm-up", 2)
+        headlines = [prompt.headline for prompt in prompts[:batch]]
+        per_token(CHAT_MODEL, batch, "Ollama", lambda: sum(pool.map(answer, headlines, [length] * batch)))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_reading_the_weights_once(per_token, model):
     """The limit that memory bandwidth sets at batch 1: a byte per weight per token. A gigabyte passes every cache."""
-    weights, block = load_model("AutoModelForCausalLM", GPT2).num_parameters(), torch.ones(250_000_000)
+    weights, block = count_weights(LanguageModel(MODELS[model]).stored), torch.ones(250_000_000)
 
     def run():
         block.sum()
         return block.nbytes / weights
 
-    per_token(1, "reading int8 weights", run, rounds=5)
+    per_token(MODELS[model], 1, "reading int8 weights", run, rounds=5)
 
 
-def test_the_first_sentence(benchmark):
-    """From the start of the README's command, with the models cached."""
-    command = [sys.executable, "-m", "sctg.cli", "generate", "Port closes after crane collapse", "--plan", "Main Event"]
+def from_the_start(command, is_wanted):
+    """Run a command. Returns its first wanted line, the seconds until then, and its peak resident memory in GB."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process, ThreadPoolExecutor(1) as pool:
+        lines = pool.submit(lambda: [(line, time.perf_counter() - start) for line in process.stdout if is_wanted(line)])
+        while not lines.done():
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.05)
+    return *lines.result()[0], peak / 1e9
 
-    def run():
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-            assert any(line.startswith("[") for line in process.stdout)
-            process.kill()
 
-    benchmark.pedantic(run, rounds=3, warmup_rounds=1)
+def test_chat_from_the_command_line(benchmark, make, prompts):
+    """The first sentence of `{}` and the whole article's peak memory, with the models cached. The peer loads the model
+    in fp32 and writes as many tokens as that sentence has."""
+    make({}).generate("Warm-up", prompts[0].labels[:1])
+    headline, plan = prompts[0].headline, ",".join(prompts[0].labels)
+    ours = [sys.executable, "-m", "sctg.cli", "generate", headline, "--plan", plan]
+    line, seconds, memory = benchmark.pedantic(from_the_start, (ours, lambda line: line.startswith("[")))
+    tokens = len(load_tokenizer(CHAT_MODEL).encode(line.partition("]")[2].strip()))
+    _, theirs, their_memory = from_the_start([sys.executable, peers.__file__, CHAT_MODEL, headline, str(tokens)], bool)
+    benchmark.extra_info |= {"first sentence, s": seconds, "generate's, s": theirs, "its tokens": tokens}
+    benchmark.extra_info |= {"peak GB": memory, "generate's peak GB": their_memory}
 
 
 def test_dpc_that_re_encodes_each_candidate(per_token):
@@ -88,7 +130,7 @@ def test_dpc_that_re_encodes_each_candidate(per_token):
         model(candidates, use_cache=False)
         return len(candidates) / 200
 
-    per_token(1, "dpc, re-encoding", run, rounds=2)
+    per_token(GPT2, 1, "dpc, re-encoding", run, rounds=2)
 
 
 @pytest.mark.parametrize("name", ["dpc", "hsc"])
@@ -96,8 +138,8 @@ def test_a_long_plan(benchmark, make, monkeypatch, name):
     """Time per token and resident memory, early in a plan of 80 labels and at its end."""
     pipeline = make(PIPELINES[name])
     pipeline.generate("Warm-up", pipeline.schema.steerable[:1])
-    steps, step = [], DecodeState.step
-    monkeypatch.setattr(DecodeState, "step", lambda state, tokens: steps.append(tokens) or step(state, tokens))
+    steps, step = [], DecodeState._step
+    monkeypatch.setattr(DecodeState, "_step", lambda state, new: steps.append(None) or step(state, new))
     marks = [(time.perf_counter(), 0, 0, 0)]
 
     def run():
@@ -122,4 +164,4 @@ def test_hsc_with_more_steps(per_token, make, prompts, steps):
         document = pipeline.generate(prompts[0].headline, prompts[0].labels[:2])
         return sum(len(PlainText(pipeline.context.lm).sentence_tokens(text, 1)) for text in document.texts)
 
-    per_token(1, f"hsc, {steps} steps", run)
+    per_token(GPT2, 1, f"hsc, {steps} steps", run)

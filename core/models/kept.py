@@ -30,9 +30,8 @@ class Kept:
 
         code = [file_digest(Path(__file__).with_name(f"{source}.py")) for source in sources]
         machine = platform.machine(), torch.backends.cpu.get_cpu_capability(), torch.cpu._is_vnni_supported()
-        self.folder = (
-            cache_folder() / "models" / digest(facts, code, machine, torch.__version__, transformers.__version__)
-        )
+        versions = torch.__version__, transformers.__version__
+        self.folder = cache_folder() / "packed" / digest(facts, code, machine, versions)
         with suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)
             self.folder.touch()

@@ -7,7 +7,7 @@ import transformers
 
 from sctg.core import DecodeState, InputError
 from sctg.core.decoding.loop import top_tokens
-from sctg.core.models import load_model, load_tokenizer
+from sctg.core.models import attention, load_model, load_tokenizer
 from sctg.plugins.layouts.plain import PlainText
 
 
@@ -67,6 +67,18 @@ def test_any_history_of_forks_and_edits_gives_what_transformers_does(model_of, f
         rows = {name: tokens for name, tokens in rows.items() if name in state.keys}
         state.keep(rows)
     assert lm.shares_attention == (family not in ("gpt_neo", "diffllama"))
+
+
+def test_the_attention_of_a_gpu_gives_the_same(lm, monkeypatch):
+    def as_on_a_gpu(cache, tokens, is_prompt):
+        return attention._Products(cache, tokens, attention._families(tokens))
+
+    monkeypatch.setattr("sctg.core.models.passes.plan_attention", as_on_a_gpu)
+    state, rows = DecodeState(lm, 4), {key: list(range(260 + key, 280 + 40 * key)) for key in range(3)}
+    close(state.sync(rows), uncached(lm, *rows.values()))
+    state.fork(2, 3)
+    rows = {key: [*state.tokens(key), 400 + key] for key in range(4)}
+    close(state.sync(rows), uncached(lm, *rows.values()))
 
 
 def tokens_read(lm):
