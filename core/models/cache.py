@@ -129,10 +129,13 @@ class Cache:
             return
         if slots > self._slots:
             self._slots = whole_pages(slots + _ROOM)
-        self._families = max(families, self._families)
+        if families > self._families:  # doubling, so that documents which arrive one by one are seldom copied
+            self._families = max(families, 2 * self._families)
+        in_use = {row.family for row in self.rows.values()}
         for name, old in self.buffers.items():
             self.buffers[name] = self._blank(name, old.shape[1], old.shape[3])
-            self.buffers[name][: len(old), :, : old.shape[2]] = old
+            for family in in_use.intersection(range(len(old))):
+                self.buffers[name][family, :, : old.shape[2]] = old[family]
 
     def _blank(self, name: Name, heads: int, width: int) -> Tensor:
         if self.device.type != "cpu":

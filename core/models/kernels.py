@@ -163,7 +163,7 @@ def _rotation(channels: int) -> Tensor:
     matrix = torch.ones(1, 1)
     while len(matrix) < math.gcd(channels, _MIXED):
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
-    return matrix / len(matrix) ** 0.5
+    return matrix / math.sqrt(len(matrix))
 
 
 def _peaks(inputs: Tensor) -> Tensor:
@@ -209,7 +209,7 @@ def _portable(levels: Tensor, steps: Tensor, bias: Tensor) -> Kernel:
 
     def product(inputs: Tensor) -> Tensor:
         sums: Tensor = torch._weight_int8pack_mm(inputs.flatten(0, -2), levels, steps)
-        return sums.add_(bias).unflatten(0, inputs.shape[:-1])
+        return sums.add_(bias).view(*inputs.shape[:-1], -1)
 
     return product
 

@@ -46,7 +46,7 @@ class Decoder:
         return _Encoded(slice(self._count - len(ids), self._count), mask, pairs)
 
     def _by_head(self, states: Tensor) -> Tensor:
-        return states.unflatten(-1, (self._heads, -1)).transpose(1, 2)
+        return states.view(*states.shape[:2], self._heads, -1).transpose(1, 2)
 
     def keep(self, rows: Sequence[int]) -> None:
         """Go on with these rows, in rising order. A row that is named several times branches."""

@@ -174,7 +174,8 @@ class Mice(Editor):
         if not texts:
             return {}
         lm = context.language_model(*self._fluency_model(context))
-        layout, items, surprises = PlainText(lm, context.spec.model.primer), list(texts), {}
+        layout, items = PlainText(lm, context.spec.model.primer), list(texts)
+        surprises: dict[Sentence, list[float]] = {}
         for start in range(0, len(items), _SCORED_TOGETHER):
             chosen, stretches = items[start : start + _SCORED_TOGETHER], {}
             state = context.decode_state(lm, len(chosen) * (self.finalists + 1))
