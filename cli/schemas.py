@@ -36,19 +36,40 @@ def show(name: Annotated[str, typer.Argument(metavar="NAME|DIR")]) -> None:
 def new(
     context: typer.Context,
     name: str,
-    train: Annotated[Path, typer.Option(help="Labelled documents: JSON Lines, CSV, TSV or the PubMed RCT layout.")],
     out: OutOption,
-    validation: Annotated[Path | None, typer.Option(help="Default: a tenth of the training documents.")] = None,
-    test: Annotated[Path | None, typer.Option(help="Only to report F1 on.")] = None,
     labels: Annotated[
-        Path | None, typer.Option(help="A CSV or JSON file of labels. Default: those in the data.")
+        Path | None, typer.Option(help="A CSV or JSON file of labels and descriptions. Default: those in --train.")
     ] = None,
+    train: Annotated[
+        Path | None, typer.Option(help="Labelled documents: a file, a folder or an annotation tool's export.")
+    ] = None,
+    validation: Annotated[
+        Path | None, typer.Option(help="Default: a tenth of the training documents, unless a model writes more.")
+    ] = None,
+    test: Annotated[Path | None, typer.Option(help="Only to report F1 on.")] = None,
+    unlabelled: Annotated[Path | None, typer.Option(help="Real text, which a model labels to train on too.")] = None,
+    no_training: Annotated[
+        bool, typer.Option("--no-training", help="Train nothing: a chat model writes from the descriptions.")
+    ] = False,
+    write: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Documents for a chat model to write and learn from. "
+            "Default: 32 if every label is described and under 50 documents are labelled.",
+        ),
+    ] = None,
+    writer: Annotated[str | None, typer.Option(help="The chat model. Default: SmolLM2-1.7B-Instruct.")] = None,
+    server: Annotated[str | None, typer.Option(help="The server of --writer, such as ollama.")] = None,
     unsteerable: Annotated[
         list[str] | None, typer.Option(metavar="LABEL", help="Predicted, but never written.")
     ] = None,
-    description: str = "",
+    description: Annotated[str, typer.Option(help="A line about the schema, for lists and the model card.")] = "",
+    genre: Annotated[str, typer.Option(help='What a chat model is asked for: "news article". Default: NAME.')] = "",
     credit: Annotated[str, typer.Option(help="The data's source and licence, for the model card.")] = "",
-    model: Annotated[str, typer.Option(help="The language model.")] = "openai-community/gpt2",
+    model: Annotated[
+        str | None, typer.Option(help="The model that the discriminator reads with. Default: GPT-2.")
+    ] = None,
     primer: Annotated[
         str | None, typer.Option(help="Tells the model the kind of text. Default: NAME, if there are no headlines.")
     ] = None,
@@ -56,8 +77,13 @@ def new(
     discriminator: Annotated[
         str | None, typer.Option(metavar="JSON", help="Options of `sctg train discriminator`.")
     ] = None,
+    labeller: Annotated[str | None, typer.Option(metavar="JSON", help="Options of `sctg train labeller`.")] = None,
+    example: Annotated[
+        str | None, typer.Option(metavar="HEADLINE", help="Then write a document under this headline.")
+    ] = None,
 ) -> None:
-    """Make a schema folder from labelled documents."""
+    """Make a schema folder from descriptions of its labels, from labelled documents, or from both."""
+    from sctg.cli.generate import generate
     from sctg.core import new_schema
     from sctg.core.schema.card import card
 
@@ -65,19 +91,28 @@ def new(
         name,
         train,
         out,
+        labels=labels,
         validation=validation,
         test=test,
-        labels=labels,
+        unlabelled=unlabelled,
+        training=not no_training,
+        write=write,
+        writer=writer,
+        server=server,
         unsteerable=unsteerable or (),
         description=description,
+        genre=genre,
         credit=credit,
         model=model,
         primer=primer,
         judge=json_option(judge, "--judge"),
         discriminator=json_option(discriminator, "--discriminator"),
+        labeller=json_option(labeller, "--labeller"),
         registry=registry_of(context),
     )
-    typer.echo(card(schema), nl=False)
+    typer.echo(card(schema), nl=example is not None)
+    if example is not None:
+        generate(context, example, plan=", ".join(schema.steerable), schema=schema.reference)
 
 
 @data.command()

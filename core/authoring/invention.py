@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from attrs import evolve
+
 from sctg.core.data.corpus import from_record
 from sctg.core.data.documents import Document
 from sctg.core.errors import InputError
@@ -36,7 +38,7 @@ def invent_corpus(writer: Pipeline, count: int, seed: int = 0) -> list[Document]
             work.put(digest(identity, key), found := make())
         return found
 
-    notice(f"{writer.spec.model.name} is writing {count} documents to learn from")
+    notice(f"{writer.spec.model.name} is writing {count} documents to learn from (--write sets how many)")
     with progress("writing", count) as advance:
         titles = cached(["titles", count], lambda: _titles(writer, count, seed))
         plans = varied_plans(schema.steerable, count, seed)
@@ -60,6 +62,15 @@ def varied_plans(labels: Sequence[str], count: int, seed: int) -> list[list[str]
     return [plan if number % 2 else sorted(plan, key=labels.index) for number, plan in enumerate(plans)]
 
 
+def with_headlines_like(real: Sequence[Document], written: Sequence[Document]) -> list[Document]:
+    """The written documents, with headlines only if real ones have them. With none to go by, half keep theirs."""
+    has_headlines = any(document.headline for document in real)
+    return [
+        document if has_headlines or (not real and number % 4 < 2) else evolve(document, headline="")
+        for number, document in enumerate(written)
+    ]
+
+
 def _titles(writer: Pipeline, count: int, seed: int) -> list[str]:
     requests = [
         f"Kind of text: {plain(writer.schema.genre)}. Invent one short, realistic title for such a text, "
@@ -67,7 +78,9 @@ def _titles(writer: Pipeline, count: int, seed: int) -> list[str]:
         for number in range(count)
     ]
     conversations = [Conversation([{"role": "user", "content": request}]) for request in requests]
-    return [bare(title.rstrip("."), "title") for title in ask(writer, conversations, seed, temperature=1.1, max_tokens=24)]
+    return [
+        bare(title.rstrip("."), "title") for title in ask(writer, conversations, seed, temperature=1.1, max_tokens=24)
+    ]
 
 
 def _kept(document: Document, model: str) -> Document:
@@ -83,6 +96,7 @@ def bare(reply: str, name: str) -> str:
 
     A tagger would learn to go by those, and real text has neither.
     """
-    text = re.sub(rf"^[^:.,]{{0,20}}\b{re.escape(name)}\b[^:.,]{{0,30}}:\s*", "", reply, flags=re.IGNORECASE)
+    name = re.escape(name)
+    text = re.sub(rf'^(\W*{name}\W?|[\w ]{{0,20}}"{name}"[\w ]{{0,30}}):\s*', "", reply, flags=re.IGNORECASE)
     is_wrapped = not set(text[1:-1]) & set('"“”')
     return text.strip('"“” ') if is_wrapped else text

@@ -40,7 +40,9 @@ def choose_labels(documents: Sequence[Document], file: Path | None, unsteerable:
     labels = tuple(evolve(label, steerable=False) if name_key(label.name) in dropped else label for label in labels)
     if sum(label.steerable for label in labels) < 2 or len(labels) > _MOST_LABELS:
         where = file or documents[0].place
-        raise InputError(f"{where}: found {len(labels)} labels; a schema takes 2 to {_MOST_LABELS}, 2 of them steerable")
+        raise InputError(
+            f"{where}: found {len(labels)} labels; a schema takes 2 to {_MOST_LABELS}, 2 of them steerable"
+        )
     return labels
 
 
@@ -67,11 +69,13 @@ def _read_labels(path: Path) -> tuple[Label, ...]:
     return tuple(labels)
 
 
-def corpus_warnings(labels: Sequence[Label], splits: Mapping[str, Sequence[Document]]) -> Iterator[str]:
+def corpus_warnings(
+    labels: Sequence[Label], splits: Mapping[str, Sequence[Document]], check_sizes: bool
+) -> Iterator[str]:
     """Rare labels, and held-out documents that mostly repeat training ones."""
     counts = Counter(label for document in splits["training"] for label in document.labels)
     for label in labels:
-        if counts[label.name] < _RARE:
+        if check_sizes and counts[label.name] < _RARE:
             yield f"the label {label.name!r} has only {counts[label.name]} training sentences, so expect weak control"
     seen = {name_key(text) for document in splits["training"] for text in document.texts}
     for split, documents in splits.items():

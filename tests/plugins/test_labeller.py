@@ -18,6 +18,7 @@ def trained(world, tmp_path_factory):
     """A copy of the toy schema with a labeller, and the labeller's figures."""
     folder = shutil.copytree(world.root / "toy", tmp_path_factory.mktemp("labeller") / "toy")
     options = {"backbone": str(world.root / "bert"), "layer": 1, "members": 2, "width": 32, "learning_rate": 0.01}
+    options |= {"linear_below": 0}
     corpus, validation = world.root / "train.jsonl", world.root / "validation.jsonl"
     return folder, train({"use": "labeller", **options}, folder, [corpus], validation=validation)
 

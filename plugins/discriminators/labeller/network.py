@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from sctg.core import within
 from sctg.core.tagging import Encoded
+from sctg.plugins.discriminators.labeller.linear import LinearChain
 
 _POOLS = 4
 _CUES = 8
@@ -24,7 +25,8 @@ class Shape:
     states: int = field(validator=within(1, 65_536))
     labels: tuple[str, ...]
     width: int = field(validator=within(4, 1024))
-    members: int = field(validator=within(1, 32))
+    members: int = field(validator=within(0, 32))
+    """With none, a `LinearChain` stands in for them."""
 
 
 class Seen(NamedTuple):
@@ -33,6 +35,11 @@ class Seen(NamedTuple):
     states: Tensor  # [tokens, state width], standardised
     lengths: Tensor  # [parts]
     cues: Tensor  # [parts, cues]
+
+    def means(self) -> Tensor:
+        """`[sentences, state width]`"""
+        sums = torch.segment_reduce(self.states.float(), "sum", lengths=self.lengths)
+        return (sums / self.lengths.clamp(min=1)[:, None])[1:]
 
 
 class Member(nn.Module):
@@ -77,6 +84,7 @@ class Labeller(nn.Module):
         self.register_buffer("deviation", torch.ones(shape.states))
         self.register_buffer("bias", torch.zeros(len(shape.labels)))
         self.members = nn.ModuleList(Member(shape, dropout) for _ in range(shape.members))
+        self.linear = None if shape.members else LinearChain(shape.states, len(shape.labels))
 
     def see(self, document: Encoded) -> Seen:
         states = ((document.states.float() - self.mean) / self.deviation).clamp_(-5, 5)
@@ -84,6 +92,8 @@ class Labeller(nn.Module):
 
     def forward(self, document: Seen) -> Tensor:
         """log p(label), `[sentences, labels]`."""
+        if self.linear is not None:
+            return self.linear.forward(document.means())
         logits = torch.stack([member([document])[0][0] for member in self.members]).mean(0)
         return (logits + self.bias).log_softmax(-1)
 

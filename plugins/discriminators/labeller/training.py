@@ -8,20 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from attrs import field, frozen
+from attrs import field, fields_dict, frozen
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from sctg.core import Context, ModelName, Trainer, fit, within
+from sctg.core import ANY, Context, Document, InputError, ModelName, Trainer, fit, within
 from sctg.core.store import record_backbone
 from sctg.core.tagging import read_cached, save_network, text_alone_scores
-from sctg.core.training import TrainingJob
+from sctg.core.training import MODEL_WRITTEN, TrainingJob, has_human_labels, mark_of
 from sctg.plugins.discriminators.labeller.labeller import LABELLER_FILE
 from sctg.plugins.discriminators.labeller.network import Labeller, Seen, Shape
 from sctg.plugins.discriminators.labeller.reader import PassageReader
 
 _SENTENCES_PER_STEP = 84
+_NETWORK_OPTIONS = ("members", "epochs", "width", "learning_rate", "dropout", "balance", "seed")
 
 
 @frozen
@@ -35,6 +36,8 @@ class LabellerTrainer(Trainer):
     """The encoder's layer to read. Those above it are never run."""
     members: int = field(default=8, validator=within(1, 32))
     """How many small taggers are trained and averaged."""
+    linear_below: int = field(default=2000, validator=within(0))
+    """With fewer sentences labelled by people, a linear model is trained instead, helped by the labels' order."""
     epochs: int = field(default=10, validator=within(1))
     width: int = field(default=96, validator=within(4, 1024))
     learning_rate: float = field(default=2e-3, validator=within(0, 1))
@@ -48,19 +51,37 @@ class LabellerTrainer(Trainer):
 
     def train(self, job: TrainingJob) -> dict[str, Any]:
         schema, documents = job.context.schema, job.labelled
+        by_people = sum(label != ANY for document in documents if not mark_of(document) for label in document.labels)
+        is_linear = by_people < self.linear_below
+        is_real = [mark_of(document) != MODEL_WRITTEN for document in documents]
+        if is_linear:
+            for name in _NETWORK_OPTIONS:
+                if getattr(self, name) != fields_dict(LabellerTrainer)[name].default:
+                    raise InputError(
+                        f"the labeller's {name!r} has no effect, since {by_people} sentences that people labelled "
+                        "train only a linear model. Leave it out, or lower 'linear_below'"
+                    )
+            labels = schema.data.labels
+            examples = [Document("", [label.name], [text]) for label in labels for text in label.examples]
+            documents, is_real = documents + examples, is_real + [False] * len(examples)
         reader = PassageReader(self.backbone, self.layer, job.context.device)
         encoded = read_cached(reader, documents, "reading")
         torch.manual_seed(self.seed)
-        shape = Shape(self.layer, encoded[0].states.shape[1], tuple(schema.labels), self.width, self.members)
+        members = 0 if is_linear else self.members
+        shape = Shape(self.layer, encoded[0].states.shape[1], tuple(schema.labels), self.width, members)
         labeller = Labeller(shape, self.dropout)
         sample = torch.cat([document.states for document in encoded[:: len(encoded) // 64 + 1]]).float()
         labeller.mean, labeller.deviation = sample.mean(0), sample.std(0) + 1e-3
         seen = [labeller.see(encoded.pop(0)) for _ in documents]
         plans = [torch.tensor(schema.codes(document.labels)) for document in documents]
-        codes = torch.cat(plans)
-        labeller.bias = -self.balance * codes[codes >= 0].bincount(minlength=len(schema.labels)).clamp(min=1).log()
-        for number, member in enumerate(labeller.members):
-            self._fit(member, number, seen, plans, job.identity(self, reader.identity))
+        if labeller.linear is not None:
+            labeller.linear.order = torch.tensor([float(label.steerable) for label in schema.data.labels])
+            labeller.linear.learn([document.means() for document in seen], plans, is_real)
+        else:
+            codes = torch.cat(plans)
+            labeller.bias = -self.balance * codes[codes >= 0].bincount(minlength=len(schema.labels)).clamp(min=1).log()
+            for number, member in enumerate(labeller.members):
+                self._fit(member, number, seen, plans, job.identity(self, reader.identity))
         labeller.half().float().eval().requires_grad_(False)  # score the weights as they are stored
         figures = {}
         for split, held in job.held_out.items():
@@ -68,7 +89,8 @@ class LabellerTrainer(Trainer):
             found = [labeller(labeller.see(document)).argmax(-1).tolist() for document in read]
             truth = [schema.codes(document.labels) for document in held]
             figures[split] = text_alone_scores(truth, found, schema.labels, schema.codes(schema.steerable))
-        save_network(self.output(job.context), labeller, shape, {**record_backbone(self.backbone), "figures": figures})
+        about = {**record_backbone(self.backbone), "human_labels": has_human_labels(job.labelled), "figures": figures}
+        save_network(self.output(job.context), labeller, shape, about)
         return figures
 
     def _fit(self, member: Any, number: int, seen: Sequence[Seen], plans: Sequence[Tensor], identity: str) -> None:
