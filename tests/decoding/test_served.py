@@ -1,7 +1,6 @@
 """Documents from a served model."""
 # ruff: noqa: F811 (fixtures are imported)
 
-import json
 import threading
 
 import pytest
@@ -10,7 +9,7 @@ from attrs import frozen
 from servers import KEY, MOCK, completion, events, failure, mock, toy_sentence  # noqa: F401
 from studies import wait_for
 
-from sctg.core import Conversation, Document, InputError, Pipeline, read_documents, write_documents
+from sctg.core import Conversation, Document, InputError, Pipeline, write_documents
 from sctg.core.errors import Stopped
 from sctg.core.pipeline.asking import ask
 from sctg.core.pipeline.writing import Writer
@@ -228,6 +227,6 @@ def test_a_server_that_dies_loses_no_finished_document(cli, spec, mock, tmp_path
     mock.requests, mock.answer = [], toy_sentence
     assert cli(*command, "--output", tmp_path / "out.jsonl").status == 0
     assert mock.requests and all("story 4" in str(request.body) for request in mock.requests)
-    whole = [json.loads(line)["sentences"] for line in cli(*command).out.splitlines()]
-    assert [list(item.texts) for item in read_documents(tmp_path / "out.jsonl")] == whole
+    cli(*command, "--output", tmp_path / "whole.jsonl")
+    assert (tmp_path / "out.jsonl").read_text() == (tmp_path / "whole.jsonl").read_text()
     assert KEY not in (tmp_path / "out.jsonl").read_text()
