@@ -150,7 +150,8 @@ class TokenRules:
                 followers[tuple(pair)].append(third)
         words = re.findall(r"[^\W\d]{5,}|\b[A-Z]\w{2,}", without_outlet(row.document.headline))
         anchors = {self.lm.encode(text)[0] for text in [*(f" {word}" for word in words), *words[:1]]}
-        if (known := layout.known_text(row)) is None:
+        # A model that is denied a name writes something odd in its place, so free text gets one try without the ban.
+        if (known := layout.known_text(row)) is None or not (row.source or draft.attempt):
             return _Surroundings(followers, anchors, None)
         spellings = [space + word.title() for word in known_words(known) for space in ("", " ")]
         texts = [*spellings, *known, *(f" {text}" for text in known)]

@@ -30,9 +30,11 @@ class Label:
     aliases: tuple[str, ...] = ()
     steerable: bool = True
     instruction: str = ""
-    """What the `instruct` layout asks for, as an order. `{title}` is the headline. By default, the description."""
+    """What the `instruct` layout asks for, as an order. By default it gives the name and the description."""
     examples: tuple[str, ...] = ()
     """Sentences that play this role."""
+    example_headline: str = ""
+    """What the first example is about. Give each label another topic, or a small model takes it up."""
     openings: tuple[str, ...] = ()
     """Words that such sentences start with, for `instruct` to start them with. An empty one leaves the model free."""
 

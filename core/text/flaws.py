@@ -53,9 +53,10 @@ def finished(text: str) -> str:
 def flaws(sentence: str, others: Sequence[str], junk: Junk) -> list[str]:
     """What is wrong with a sentence, beside the other sentences of its document."""
     own, words, nearby = phrases(sentence), rough_words(sentence), others[-50:]
+    has_no_hole = not re.search(r" [,.](?: |$)", sentence)
     is_balanced = sentence.count('"') % 2 == 0 and sentence.count("(") == sentence.count(")")
     found = {
-        "is not one whole sentence": len(words) < 4 or not is_whole(sentence) or not is_balanced,
+        "is not one whole sentence": len(words) < 4 or not is_whole(sentence) or not (is_balanced and has_no_hole),
         "holds a caption, link or other junk": junk.is_in(sentence),
         "loops": len(words) - 2 - len(own) > 2,
         "repeats another sentence": any(len(own & phrases(other)) > _REPEAT_SHARE * len(own) for other in nearby),

@@ -13,7 +13,7 @@ from sctg.core import Step, TokenGenerator, within
 class DPC(TokenGenerator):
     """Sample by log p(token) + strength · Σ_d b^|d| · log p(label k + d | the text with that token)."""
 
-    chat_defaults: ClassVar[Mapping[str, Any]] = {"strength": 24.0}
+    chat_defaults: ClassVar[Mapping[str, Any]] = {"strength": 36.0}
 
     strength: float = field(default=72.0, validator=within(0, 1000))
     """0 is `naive`. The paper's α is strength / (1 + strength)."""

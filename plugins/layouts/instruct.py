@@ -4,6 +4,7 @@ from attrs import frozen
 
 from sctg.core import ANY, ChatLayout, Context, Conversation, Row, plain
 from sctg.core.models import Message
+from sctg.core.schema import Label
 from sctg.core.text import phrases
 from sctg.plugins.layouts.facts import source_conversation
 from sctg.plugins.layouts.wording import bridge, request, title, with_article
@@ -19,15 +20,19 @@ class Instruct(ChatLayout):
     openings: bool = False
     """Start some sentences for the model, with one of the schema's openings for their role."""
     examples: bool = False
-    """Show the schema's examples of each role. A small model then strays into the examples' topic."""
+    """Open the conversation with the schema's example of each role, which makes a small model's sentences plainer."""
 
     def conversation(self, row: Row, context: Context, first: int = 0) -> Conversation:
         if row.source:
             return source_conversation(row, context)
         messages: list[Message] = [{"role": "system", "content": self._briefing(context)}]
+        for label in self._shown(context):
+            messages += [
+                {"role": "user", "content": _order(label.name, label.example_headline, context)},
+                {"role": "assistant", "content": plain(label.examples[0])},
+            ]
         for index in range(first, row.position + 1):
-            order = _instruction(row.plan[index], context).replace("{title}", title(row))
-            parts = [request(row, context)] * (index == first) + [f"{'Next' if index else 'First'} sentence: {order}"]
+            parts = [request(row, context)] * (index == first) + [_order(row.plan[index], title(row), context)]
             if index == row.position and row.following:
                 parts.append(bridge(row, "It"))
             if index == row.position and context.spec.model.server and (opening := self.opening(row, context)):
@@ -42,10 +47,11 @@ class Instruct(ChatLayout):
         text = f"You write {with_article(context.schema.genre)}. Each reply is one short, plain, factual sentence."
         if not self.new_names:
             text += " Refer to people and organisations by their roles, not by new names."
-        shown = [(label.name, example) for label in context.schema.data.labels for example in label.examples]
-        if self.examples and shown:
-            text += "\nExamples from other texts:" + "".join(f"\n{name}: {plain(line)}" for name, line in shown)
         return text
+
+    def _shown(self, context: Context) -> list[Label]:
+        """The labels whose first example is shown."""
+        return [label for label in context.schema.data.labels if self.examples and label.examples]
 
     def opening(self, row: Row, context: Context) -> str:
         """Candidates for one sentence take the role's openings in turn. An empty one leaves the model free."""
@@ -60,7 +66,7 @@ class Instruct(ChatLayout):
         return unused[(start + sum(row.branches)) % len(unused)] if unused else ""
 
     def flaws(self, text: str, row: Row, context: Context) -> list[str]:
-        examples = [example for label in context.schema.data.labels if self.examples for example in label.examples]
+        examples = [label.examples[0] for label in self._shown(context)]
         shown = [] if row.source else [_instruction(row.label, context), *examples]
         echoes = any(phrases(text, _ECHO_WORDS) & phrases(other, _ECHO_WORDS) for other in shown)
         return ChatLayout.flaws(self, text, row, context) + ["echoes its instruction"] * echoes
@@ -71,3 +77,8 @@ def _instruction(label: str, context: Context) -> str:
         return "Carry on."
     found = context.schema.label(label)
     return plain(found.instruction or f'Write the part "{found.name}". {found.description}')
+
+
+def _order(label: str, topic: str, context: Context) -> str:
+    """The topic comes again in every turn, or a small model drifts away from it."""
+    return f"Topic: {plain(topic)}\n" * bool(topic) + _instruction(label, context)
