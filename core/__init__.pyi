@@ -24,11 +24,13 @@ from .data.facts import read_facts as read_facts
 from .decoding.generator import TokenGenerator as TokenGenerator
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
+from .errors import ServerError as ServerError
 from .models.chat import Conversation as Conversation
 from .models.model import LanguageModel as LanguageModel
 from .models.state import DecodeState as DecodeState
 from .pipeline.jobs import generate_file as generate_file
 from .pipeline.pipeline import Pipeline as Pipeline
+from .pipeline.revising import Reviser as Reviser
 from .schema.schema import Schema as Schema
 from .spec.registry import Registry as Registry
 from .store.hub import ModelName as ModelName

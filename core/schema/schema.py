@@ -30,7 +30,7 @@ class Label:
     aliases: tuple[str, ...] = ()
     steerable: bool = True
     instruction: str = ""
-    """What the `instruct` layout asks for, as an order. By default it gives the name and the description."""
+    """What the `instruct` layout asks for, as an order. By default it gives the description."""
     examples: tuple[str, ...] = ()
     """Sentences that play this role."""
     example_headline: str = ""

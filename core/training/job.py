@@ -73,7 +73,7 @@ def read_corpus(path: Path | str, schema: Schema) -> list[Document]:
     documents = [schema.spell(document) for document in read_documents(path, annotated_only=True)]
     for document in documents:
         document.require_text()
-    return documents
+    return [document.without_gaps() for document in documents]
 
 
 def train(

@@ -69,6 +69,7 @@ class Instruct(ChatLayout):
         examples = [label.examples[0] for label in self._shown(context)]
         shown = [] if row.source else [_instruction(row.label, context), *examples]
         echoes = any(phrases(text, _ECHO_WORDS) & phrases(other, _ECHO_WORDS) for other in shown)
+        echoes |= text.lstrip('"').casefold().startswith(f"{row.label.casefold()}:")
         return ChatLayout.flaws(self, text, row, context) + ["echoes its instruction"] * echoes
 
 
@@ -76,7 +77,9 @@ def _instruction(label: str, context: Context) -> str:
     if label == ANY:
         return "Carry on."
     found = context.schema.label(label)
-    return plain(found.instruction or f'Write the part "{found.name}". {found.description}')
+    # Given the role's name, a small model starts its reply with it.
+    fallback = f"Tell the reader: {found.description}" if found.description else f"Write the {found.name.lower()}."
+    return plain(found.instruction or fallback)
 
 
 def _order(label: str, topic: str, context: Context) -> str:
