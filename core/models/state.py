@@ -6,11 +6,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from sctg.core.models.cache import HIDDEN, Cache, Row
+from sctg.core.models.cache import HIDDEN, Row
 from sctg.core.models.model import LanguageModel
-from sctg.core.models.passes import Changes, FamilyPass, Pass, RowPass, UnusualAttention
-from sctg.core.models.precision import at_precision
-from sctg.core.models.taps import Taps
+from sctg.core.models.passes import Changes
+from sctg.core.models.runner import Results, Runner, picked
 
 K = TypeVar("K", bound=Hashable)
 
@@ -36,15 +35,11 @@ class DecodeState:
         if not (logits or layers):
             raise ValueError("a state without logits needs layers")
         self.lm, self.layers = lm, list(layers)
-        self._stepper = at_precision(lm, precision)
-        self._limit, self._has_logits = rows, logits
-        self._depth = len(lm.blocks) if logits else max(layers)
-        self._cache = Cache(lm.device, small=precision != "fp32")
-        self._logits: Tensor | None = None
-        self._unchanged = 0
-        """The number of blocks below those that `perturbed` changes."""
-        self._last: dict[int, Tensor] = {}
-        """The last step's states by layer, `[rows, width]`."""
+        self._runner, self._limit = Runner(lm, precision, layers, logits), rows
+        self._cache = self._runner.cache
+        self._latest = Results(torch.zeros(0, 0), {})
+        self._places: dict[Row, int] = {}
+        """The rows that have not changed since the last step, with their places in its results."""
         self.last_hidden = torch.zeros(0, 0, device=lm.device)
         """`[rows, layers · width]`, after the last step."""
         self.rows: list[Any] = []
@@ -73,13 +68,15 @@ class DecodeState:
         Rows that are left out keep their tokens and cost nothing. Do not change the result in place.
         """
         rows = self._cache.rows
-        is_same = self._logits is not None and list(sequences) == self.rows
-        if self._logits is not None and is_same and all(rows[key].tokens == sequences[key] for key in sequences):
-            return self._logits
-        held = {key: self._cut(key, tokens[:-1]) for key, tokens in sequences.items()}
-        self._read({key: tokens[:-1] for key, tokens in sequences.items() if len(tokens) - held[key] > _FEW})
+        changed = {
+            key: tokens
+            for key, tokens in sequences.items()
+            if rows.get(key) not in self._places or rows[key].tokens != tokens
+        }
+        held = {key: self._cut(key, tokens[:-1]) for key, tokens in changed.items()}
+        self._read({key: tokens[:-1] for key, tokens in changed.items() if len(tokens) - held[key] > _FEW})
         self.rows = list(sequences)
-        return self._step({rows[key]: tokens[len(rows[key].tokens) :] for key, tokens in sequences.items()})
+        return self._step({rows[key]: tokens[len(rows[key].tokens) :] for key, tokens in changed.items()})
 
     def step(self, tokens: Sequence[int]) -> Tensor:
         """Append one token to each of `rows` in one pass, and return the next logits."""
@@ -106,8 +103,9 @@ class DecodeState:
 
     def rewind(self, key: Hashable, length: int) -> None:
         """Forget all but a row's first `length` tokens."""
-        self._cache.cut(self._cache.rows[key], length)
-        self._logits = None
+        if length < len((row := self._cache.rows[key]).tokens):
+            self._cache.cut(row, length)
+            self._places.pop(row, None)
 
     def fork(self, source: Hashable, key: Hashable) -> None:
         """Make row `key` another continuation of row `source`. The two share the memory and work of their prefix.
@@ -116,13 +114,11 @@ class DecodeState:
         """
         self._check_room(key)
         self._cache.fork(self._cache.rows[source], key)
-        self._logits = None
 
     def keep(self, keys: Container[Any]) -> None:
         """Free the places of all other rows."""
         for key in [key for key in self.keys if key not in keys]:
             self._cache.drop(key)
-            self._logits = None
 
     def hidden(self, key: Hashable) -> Tensor:
         """A row's hidden states at `layers`, `[tokens, layers · width]`."""
@@ -158,13 +154,8 @@ class DecodeState:
 
         Returns logits `[rows, vocabulary]` and hidden states `[rows, layers · width]`.
         """
-        self._unchanged = min(changes)
-        known = {layer: state[:, None] for layer, state in self._last.items() if layer <= self._unchanged}
-        taps = Taps(self.layers, known=known)
-        with taps.applied():
-            rows = [self._cache.rows[key] for key in self.rows]
-            logits = RowPass(self._cache, rows, 1, changes).run(self._stepper.module).logits[:, 0]
-        return logits, self._joined(taps.states)[:, 0] if self.layers else logits[:, :0]
+        results = self._runner.perturbed([self._cache.rows[key] for key in self.rows], self._latest, changes)
+        return results.logits, self._runner.joined(results)
 
     def _check_room(self, key: Hashable) -> None:
         if key not in self._cache.rows and len(self._cache.rows) == self._limit:
@@ -174,9 +165,8 @@ class DecodeState:
         """Cut a row, which may be new, back to what it holds of these tokens. Returns that length."""
         self._check_room(key)
         row = self._cache.rows.get(key) or self._cache.add(key)
-        if (length := _common(row.tokens, tokens)) < len(row.tokens):
-            self.rewind(key, length)
-        return length
+        self.rewind(key, _common(row.tokens, tokens))
+        return len(row.tokens)
 
     def _read(self, prompts: Mapping[Any, list[int]]) -> None:
         """Make rows hold prompts that they hold the start of, in as few passes as is safe for memory."""
@@ -213,85 +203,23 @@ class DecodeState:
             self._cache.copy(source, length, key)
         self.rewind(key, length)
 
+    def _append(self, new: Mapping[Row, list[int]], last: int, is_prompt: bool = True) -> Results:
+        for row in new:
+            self._places.pop(row, None)
+        return self._runner.append(new, last, is_prompt)
+
     def _step(self, new: Mapping[Row, list[int]]) -> Tensor:
-        self._logits, self._last = self._append(new, 1, is_prompt=False)
-        self.last_hidden = self._joined(self._last) if self.layers else self._logits[:, :0]
-        return self._logits
-
-    def _joined(self, states: Mapping[int, Tensor]) -> Tensor:
-        return torch.cat([states[layer] for layer in sorted(self.layers)], -1)
-
-    @torch.no_grad()
-    def _append(
-        self, new: Mapping[Row, list[int]], last: int, is_prompt: bool = True
-    ) -> tuple[Tensor, dict[int, Tensor]]:
-        """Add tokens to rows. Returns logits and states by layer for the `last` tokens of each, `[rows · last, …]`."""
-        if (longest := max(len(row.tokens) + len(tokens) for row, tokens in new.items())) > self.lm.context:
-            raise ValueError(f"{longest} tokens do not fit the context of {self.lm.context}")
-        self._logits, before = None, {row: len(row.tokens) for row in new}
-        self._cache.extend(new)
-        try:
-            return self._fill({row: len(tokens) for row, tokens in new.items()}, last, is_prompt)
-        except BaseException:  # no row may claim tokens whose keys were never written
-            for row, length in before.items():
-                self._cache.cut(row, length)
-            raise
-
-    def _fill(self, counts: dict[Row, int], last: int, is_prompt: bool) -> tuple[Tensor, dict[int, Tensor]]:
-        """Work out the newest `counts` tokens of some rows."""
-        layers = {*self.layers, self._unchanged} - {0}
-        order = list(counts)
-        found: list[tuple[list[Row], Tensor, dict[int, Tensor]]] = []
-        """Results for some of the wanted tokens: the row of each, their logits, and their states."""
-        for row in order if self._stepper is not self.lm else ():
-            if counts[row] == len(row.tokens):
-                logits, states = self._open(row)
-                counts[row] -= 1
-                if counts[row] < last:
-                    found.append(([row], logits, {layer: states[layer] for layer in layers}))
-        counts = {row: count for row, count in counts.items() if count}
-        if counts and self._stepper.shares_attention:
-            try:
-                found.append(self._run(FamilyPass(self._cache, counts, is_prompt), layers, last))
-                counts = {}
-            except UnusualAttention:
-                self._stepper.shares_attention = False
-        for count in sorted(set(counts.values())):
-            rows = [row for row in counts if counts[row] == count]
-            found.append(self._run(RowPass(self._cache, rows, count), layers, last))
-        if not last:
-            return self.last_hidden[:0], {}
-        numbers = {row: number for number, row in enumerate(order)}
-        owners = [numbers[row] for rows, _, _ in found for row in rows]
-        if len(found) == 1 and owners == sorted(owners):
-            return found[0][1:]
-        index = self._cache.index(sorted(range(len(owners)), key=owners.__getitem__))
-        states = {layer: torch.cat([part[layer] for _, _, part in found])[index] for layer in layers}
-        return torch.cat([logits for _, logits, _ in found])[index], states
-
-    def _open(self, row: Row) -> tuple[Tensor, dict[int, Tensor]]:
-        """Store the exact results for a row's first token, and return its logits and states."""
-        opening = self.lm.opening(row.tokens[0])
-        slot, states = int(row.slots[0]), dict(enumerate(opening.states[:, None], 1))
-        for block, (keys, values) in enumerate(opening.keys_and_values[: self._depth]):
-            self._cache.write((block, "keys"), row.family, slot, keys[0, :, 0])
-            self._cache.write((block, "values"), row.family, slot, values[0, :, 0])
-        if self.layers:
-            self._cache.write(HIDDEN, row.family, slot, self._joined(states))
-        return opening.logits[None, : None if self._has_logits else 0], states
-
-    def _run(self, each: Pass, layers: set[int], last: int) -> tuple[list[Row], Tensor, dict[int, Tensor]]:
-        wanted = [(row, place) for row, places in each.places.items() for place in places[::-1][:last][::-1]]
-        index = self._cache.index(place for _, place in wanted)
-        has_logits, length = self._has_logits and last > 0, each.ids.shape[1]
-        taps = Taps(layers, None if has_logits else self._depth, chosen=(index // length, index % length))
-        logits = self.last_hidden.new_zeros(len(index), 0)
-        with taps.applied():
-            logits = each.run(self._stepper.module).logits[0]
-        if self.layers:
-            each.write(HIDDEN, self._joined(taps.states)[..., None, :])
-        states = {layer: state.flatten(0, 1)[index] for layer, state in taps.states.items()}
-        return [row for row, _ in wanted], logits, states
+        """Add tokens to some of `rows`. The others keep their latest results."""
+        rows = [self._cache.rows[key] for key in self.rows]
+        parts = [self._append(new, 1, is_prompt=False)] if new else []
+        numbers = {row: number for number, row in enumerate(new)}
+        if len(new) < len(rows):
+            parts.append(self._latest)
+            numbers |= {row: len(new) + place for row, place in self._places.items()}
+        self._latest = picked(parts, [numbers[row] for row in rows])
+        self._places = {row: place for place, row in enumerate(rows)}
+        self.last_hidden = self._runner.joined(self._latest)
+        return self._latest.logits
 
 
 def _common(ours: list[int], theirs: list[int]) -> int:

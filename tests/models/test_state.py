@@ -99,6 +99,16 @@ def test_forks_hold_and_read_their_prefix_once(lm):
     assert all(len(buffer) == 1 for buffer in state._cache.buffers.values())
 
 
+def test_a_row_that_has_not_changed_is_not_stepped_again(lm):
+    state, rows = DecodeState(lm, 3, layers=[1]), {key: [0, 300 + key] for key in range(3)}
+    state.sync(rows)
+    expected, counts = uncached(lm, rows[2], [0, 300, 9]), tokens_read(lm)
+    state.sync({2: rows[2], 0: rows[0]})
+    close(state.sync({2: rows[2], 0: [0, 300, 9]}), expected)
+    close(state.last_hidden, torch.stack([state.hidden(2)[-1], state.hidden(0)[-1]]))
+    assert counts == [1]
+
+
 def test_documents_read_a_common_start_once_and_their_own_parts_together(lm):
     start, counts = list(range(260, 360)), tokens_read(lm)
     DecodeState(lm, 3).sync({key: start + [400 + key] * 11 for key in range(3)})
