@@ -14,12 +14,14 @@ from sctg.core.schema.schema import Schema
 from sctg.core.text.flaws import finished
 from sctg.core.text.grounding import covers
 
-_LEAST = 0.08
-"""A fact fits a slot if its label has more than this probability."""
+_LEAST = 0.8
+"""A fact fits a slot if the slot's label is at least so likely, as a share of an even chance."""
+_EXAMPLE_WEIGHT = 0.3
+"""How much each of the schema's examples counts beside a fact, in a label's mean probability."""
 _SMOOTHING = 0.01
 
 Scorer = Callable[[Sequence[Document]], Sequence[Any]]
-"""As `Pipeline.label_scores`."""
+"""log p(label), `[sentences, labels]` per document."""
 
 
 @frozen
@@ -41,7 +43,8 @@ class FactPlanner:
         texts = [finished(text[:1].upper() + text[1:]) for text in [*facts, *examples]]
         found = self.scorer([Document(headline, sentences=[text]) for text in texts])
         chances = np.exp([scores[0].tolist() for scores in found])
-        relative = chances[: len(facts)] / (chances.mean(0) + _SMOOTHING) * steerable + 1e-12
+        usual = np.average(chances, 0, [1.0] * len(facts) + [_EXAMPLE_WEIGHT] * len(examples))
+        relative = chances[: len(facts)] / (usual + _SMOOTHING) * steerable + 1e-12
         return np.asarray(np.log(relative / relative.sum(1, keepdims=True)))
 
     def plan(self, prompt: Document) -> list[str]:
@@ -63,7 +66,7 @@ class FactPlanner:
             chosen = [number if number < len(facts) else None for number in range(len(plan))]
         else:
             scores = self.scores(prompt.headline, prompt.facts)[[prompt.facts.index(fact) for fact in facts]]
-            chosen = assign(scores, plan, self.schema, min(_LEAST, 0.5 / len(self.schema.steerable)))
+            chosen = assign(scores, plan, self.schema, _LEAST / len(self.schema.steerable))
         for index, number in zip(waiting, chosen, strict=True):
             slot = slots[index]
             slots[index] = evolve(slot, stop="gap") if number is None else evolve(slot, source=(facts[number],))

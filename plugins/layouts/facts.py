@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from sctg.core import ANY, Context, Conversation, Row, plain
 from sctg.core.models import Message
+from sctg.core.text import quotations
 from sctg.plugins.layouts.wording import with_article
 
 _NOTES = (
@@ -14,7 +15,7 @@ _NOTES = (
         "zoo closed reptile house Tuesday after boiler fault; no animals hurt",
         "The zoo closed its reptile house on Tuesday after a boiler fault, but no animals were hurt.",
     ),
-    ('head vet Lena Ashby: "We got lucky"', '"We got lucky," said Lena Ashby, the head vet.'),
+    ("earlier repair plan shelved in 2015 after cuts", "An earlier repair plan was shelved in 2015 after cuts."),
     ("new boiler to arrive next week, cost $9,000", "A new boiler will arrive next week, at a cost of $9,000."),
     (
         "keeper Max Oren stayed all night, wrapped python in own coat",
@@ -22,9 +23,13 @@ _NOTES = (
     ),
     ("inspector Jo Reyes: checks too rare", "Inspector Jo Reyes said that the checks were too rare."),
     ("site opened 1968, currently home to 90 species", "Opened in 1968, the site is currently home to 90 species."),
-    ('Prof. Ed Kunda: "It was a near thing"', '"It was a near thing," Prof. Ed Kunda said.'),
 )
 """Notes, each with its sentence. They show how little is to be added."""
+_QUOTING_NOTES = (
+    ('head vet Lena Ashby: "We got lucky"', '"We got lucky," said Lena Ashby, the head vet.'),
+    ('Prof. Ed Kunda: "It was a near thing"', '"It was a near thing," Prof. Ed Kunda said.'),
+)
+"""Shown only for a note that quotes someone, or the model would put reported speech in quotation marks too."""
 _REWRITES = (
     (
         "The zoo closed its reptile house on Tuesday after a boiler fault, but no animals were hurt.",
@@ -46,7 +51,8 @@ def source_conversation(row: Row, context: Context) -> Conversation:
             f"You turn notes into sentences for {genre}. "
             "Write each note as one complete, grammatical sentence. Keep all that it says, and add nothing."
         )
-        return _by_example(briefing, "Note: ", _NOTES, "; ".join(source))
+        note = "; ".join(source)
+        return _by_example(briefing, "Note: ", [*_NOTES, *(_QUOTING_NOTES if quotations(note) else ())], note)
     briefing = f"You reword sentences of {genre}. Reply with one sentence that has the same facts in other words."
     if row.label != ANY and (role := context.schema.label(row.label).description):
         briefing += f" Bring out this side of it: {plain(role)}"
