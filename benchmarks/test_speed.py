@@ -9,7 +9,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import peers
 import psutil
 import pytest
 import torch
@@ -19,6 +18,8 @@ from sctg.core.api import CHAT_MODEL
 from sctg.core.models import LanguageModel, load_model, load_tokenizer
 from sctg.core.models.stored import count_weights
 from sctg.plugins.layouts.plain import PlainText
+
+from . import peers
 
 GPT2 = "openai-community/gpt2"
 MODELS = {"gpt2": GPT2, "chat": CHAT_MODEL}
