@@ -1,6 +1,7 @@
 """Run sctg from a clone, on a machine that has only Python 3.11 or newer.
 
     python3 run.py generate "HEADLINE"    any sctg command
+    python3 run.py serve                  the workbench, with the libraries that it needs
     python3 run.py test [PYTEST OPTIONS]  the tests
     python3 run.py lint                   ruff, strict mypy and the import direction
 
@@ -56,7 +57,7 @@ def main(arguments: list[str]) -> int:
         link_sources()
         checks = ["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]
         return max(subprocess.call([PROGRAMS / program, *options], cwd=ROOT) for program, *options in checks)
-    install("")
+    install("[serve]" if "serve" in arguments else "")
     return subprocess.call([PROGRAMS / "sctg", *arguments])
 
 

@@ -9,12 +9,12 @@ from typing import Annotated
 
 import typer
 
-from sctg.cli import evaluate, generate, label, plugins, revise, schemas, studies, train
+from sctg.cli import evaluate, generate, label, plugins, revise, schemas, serve, studies, train
 from sctg.cli.common import group
 from sctg.core.errors import InputError, PluginError, ServerError
 
 app = group("Make a language model follow a document structure, one label per sentence.")
-for command in (generate.generate, label.label, revise.revise, evaluate.evaluate, studies.compare):
+for command in (generate.generate, label.label, revise.revise, serve.serve, evaluate.evaluate, studies.compare):
     app.command()(command)
 app.add_typer(studies.rate, name="rate")
 app.add_typer(train.app, name="train")

@@ -1,1 +1,1 @@
-"""The writers' workbench: a local page over the engine."""
+"""The page behind `sctg serve`, and the server that joins it to the engine."""

@@ -1,0 +1,10 @@
+import pytest
+from browsers import browser  # noqa: F401
+from serving import Server
+
+
+@pytest.fixture(scope="package")
+def server(world, tmp_path_factory):
+    running = Server(world.spec_file, tmp_path_factory.mktemp("workbench")).start()
+    yield running
+    running.kill()
