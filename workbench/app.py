@@ -1,6 +1,5 @@
 """The routes. Each one that changes a draft answers with the draft's new state."""
 
-import random
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -28,7 +27,6 @@ from sctg.workbench.writing import Fill, Offer
 
 T = TypeVar("T")
 Json = dict[str, Any]
-_SAMPLED_SLOTS = 8
 _SUFFIXES = {"text": ".txt", "markdown": ".md", "record": ".jsonl", "corpus": "-corpus.jsonl"}
 
 api = APIRouter(prefix="/api")
@@ -81,13 +79,11 @@ def setup(desk: TheDesk) -> Json:
 
 @api.post("/plans")
 def plans(desk: TheDesk, body: Body) -> Json:
-    """Plans to start from: these roles in the schema's usual order, and a likely plan."""
+    """Plans to start from, in the schema's usual order: these roles, and each role once."""
     given = _parsed(_Roles, body)
     schema = desk.engines.schema(Choices(given.schema))
-    labels, counts = schema.spell(Document(labels=given.labels, origin="The plan")).labels, schema.data.counts
-    codes = counts.sample(min(counts.typical_length, _SAMPLED_SLOTS), random.Random())
-    usual = [labels[index] for index in usual_order(labels, schema)]
-    return {"usual": usual, "likely": [schema.labels[code] for code in codes]}
+    roles = {"usual": schema.spell(Document(labels=given.labels, origin="The plan")).labels, "each": schema.steerable}
+    return {name: [labels[index] for index in usual_order(labels, schema)] for name, labels in roles.items()}
 
 
 @api.get("/drafts")

@@ -1,5 +1,7 @@
 """What the server does for the page, apart from HTTP."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,14 +25,14 @@ class Desk:
     def __init__(self, folder: Path, engines: Engines) -> None:
         self.shelf, self.engines = Shelf(folder), engines
         self.readings, self.worker = Readings(engines), Worker()
-        self._reader_update: Update | None = None
+        self._updates: dict[object, Update] = {}
 
     def state(self, draft_id: str, since: int | None = None) -> dict[str, Any]:
         """The draft's job, and the draft itself unless the page has revision `since` and that is the newest."""
         last = self.worker.jobs.get(draft_id)
         job = last and job_view(last)  # taken first, so that a job is never done before its sentences are there
         draft, (undo, redo) = self.shelf.get(draft_id), self.shelf.steps(draft_id)
-        update = self._reader_update or self.worker.update
+        update = next(iter(self._updates.copy().values()), self.worker.update)
         state = {"job": job, "undo": undo, "redo": redo, "update": update and update._asdict()}
         return state | ({} if draft.revision == since else {"draft": draft_view(draft, self.engines, self.readings)})
 
@@ -45,7 +47,8 @@ class Desk:
         return draft
 
     def edit(self, draft_id: str, edit: Edit) -> None:
-        self.shelf.change(draft_id, lambda draft: _checked(edit.apply(draft, self.engines)), edit.run)
+        with self._reporting():
+            self.shelf.change(draft_id, lambda draft: _checked(edit.apply(draft, self.engines)), edit.run)
 
     def step(self, draft_id: str, back: bool) -> None:
         self.worker.stop(draft_id)
@@ -53,11 +56,8 @@ class Desk:
 
     def read(self, draft_id: str) -> None:
         """Have the discriminator read the draft, and give a role to each sentence that has none."""
-        try:
-            with listening(lambda update: setattr(self, "_reader_update", update)):
-                self.readings.read(self.shelf.get(draft_id))
-        finally:
-            self._reader_update = None
+        with self._reporting():
+            self.readings.read(self.shelf.get(draft_id))
         self.shelf.change(draft_id, self.readings.labelled, undoable=False)
 
     def start(self, draft_id: str, task: Fill | Offer) -> None:
@@ -82,6 +82,16 @@ class Desk:
 
         self.shelf.change(draft_id, use)
         self.dismiss(draft_id)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """Let the page see any download that this request sets off."""
+        request = object()
+        try:
+            with listening(partial(self._updates.__setitem__, request)):
+                yield
+        finally:
+            self._updates.pop(request, None)
 
 
 def _checked(draft: Draft) -> Draft:

@@ -188,9 +188,11 @@ class SetAside(Edit):
     line: str
 
     def apply(self, draft: Draft, engines: Engines) -> Draft:
-        line, plan_id = unlocked(draft, self.line), draft.place(self.line)[0].id
+        line, (plan, index) = unlocked(draft, self.line), draft.place(self.line)
+        for heir in plan.lines[index + 1 : index + 2] if line.opens_paragraph else ():
+            draft = draft.replacing(heir.id, evolve(heir, opens_paragraph=True))
         draft = draft.replacing(line.id)
-        return draft.with_plan(draft.plan(plan_id).setting_aside([line] if line.text else []))
+        return draft.with_plan(draft.plan(plan.id).setting_aside([line] if line.text else []))
 
 
 @frozen
@@ -263,5 +265,4 @@ class Choose(Edit):
             return tuple(evolve(line, label=ANY, role_by="plan") for line in lines)
 
         plans = tuple(evolve(plan, lines=unlabelled(plan.lines), aside=unlabelled(plan.aside)) for plan in draft.plans)
-        extra = {name: value for name, value in draft.extra.items() if name != "original_labels"}
-        return evolve(draft, choices=self.choices, plans=plans, extra=extra)
+        return evolve(draft, choices=self.choices, plans=plans)

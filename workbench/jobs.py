@@ -25,7 +25,9 @@ class Job:
     label: str | None = None
     afresh: bool = False
     id: str = Factory(new_id)
-    status: Literal["waiting", "starting", "writing", "done", "stopped", "failed"] = "waiting"
+    stage: Literal["waiting", "starting", "writing", "done", "failed"] = "waiting"
+    """Only the worker sets this."""
+    is_stopped: bool = False
     message: str = ""
     versions: list[Slot] = Factory(list)
     spec: dict[str, Any] | None = None
@@ -35,20 +37,20 @@ class Job:
 
     @property
     def is_running(self) -> bool:
-        return self.status in ("waiting", "starting", "writing")
+        return not self.is_stopped and self.stage not in ("done", "failed")
 
     def stop(self) -> None:
         if self.is_running:
-            self.status = "stopped"
+            self.is_stopped = True
 
     def go_on(self) -> None:
-        if self.status == "stopped":
+        if self.is_stopped:
             raise Stopped
 
     def show(self, key: str, row: Row, text: str) -> None:
         """Of several candidates for one sentence, the page follows the first."""
         self.go_on()
-        self.status = "writing"
+        self.stage = "writing"
         if key not in self.partial or row.branches <= self.partial[key][0]:
             self.partial = self.partial | {key: (row.branches, text)}
 
@@ -94,15 +96,15 @@ class Worker:
     def _run(self, job: Job, rewriter: Rewriter, work: Work) -> None:
         try:
             job.go_on()
-            job.status = "starting"
+            job.stage = "starting"
             with listening(lambda update: setattr(self, "update", update)):
                 work(job, rewriter)
-            job.status = "done"
+            job.stage = "done"
         except Exception as error:
-            if job.status != "stopped":
+            if not job.is_stopped:
                 is_for_users = isinstance(error, InputError | PluginError | ServerError | OSError)
                 if not isinstance(error, InputError):
                     traceback.print_exc()  # for a plugin's author
-                job.message, job.status = str(error) if is_for_users else repr(error), "failed"
+                job.message, job.stage = str(error) if is_for_users else repr(error), "failed"
         finally:
             self.update = None

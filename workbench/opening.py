@@ -47,7 +47,7 @@ def _draft(document: Document, prose: str, choices: Choices, schema: Schema) -> 
         "\n".join(document.facts),
         (evolve(plan, lines=tuple(lines)),),
         record_id=None if prose else document.id,
-        extra=dict(manuscript.prompt.extra),
+        extra={name: value for name, value in manuscript.prompt.extra.items() if name != "original_labels"},
         spec=spec if isinstance(spec, dict) else None,
     )
 

@@ -105,7 +105,7 @@ def job_view(job: Job) -> dict[str, Any]:
         "line": job.line,
         "label": job.label,
         "afresh": job.afresh,
-        "status": job.status,
+        "status": "stopped" if job.is_stopped else job.stage,
         "running": job.is_running,
         "message": job.message,
         "partial": {key: text for key, (_, text) in job.partial.items()} if job.is_running else {},

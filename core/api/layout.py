@@ -19,6 +19,7 @@ from sctg.core.text.clean import tidy
 from sctg.core.text.flaws import finished, flaws, is_chat_talk
 from sctg.core.text.grounding import departures, note_flaws
 from sctg.core.text.names import new_names
+from sctg.core.text.rewording import rewording_flaws
 
 if TYPE_CHECKING:
     from sctg.core.models.model import LanguageModel
@@ -67,6 +68,8 @@ class Layout(Component):
             found += departures(text, row.source, row.document.headline)
         if notes := [note for note in row.source if note in row.document.facts]:
             found += note_flaws(text, notes, [row.document.headline, *row.document.facts])
+        elif row.source:
+            found += rewording_flaws(text, " ".join(row.source))
         return found
 
     def checked(self, sentence: Sentence, context: Context) -> Sentence:

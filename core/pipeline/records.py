@@ -65,10 +65,26 @@ def restored(document: Document, schema: Schema, seed: int = 0) -> Manuscript:
         for item, label in zip(fields.left_over, schema.spell(spare).labels, strict=True)
         if item.sentence.strip()
     ]
-    prompt = set_aside(document, WRITTEN_FIELDS)
-    stale = ("left_over", "confidences", "moved_from", "versions")
-    prompt = evolve(prompt, extra={name: value for name, value in prompt.extra.items() if name not in stale})
-    return Manuscript(prompt, slots, seed, left_over)
+    return Manuscript(_without_stale_fields(document), slots, seed, left_over)
+
+
+def without_versions(document: Document) -> Document:
+    """A field of that name that is the user's own stays."""
+    found = document.extra.get("versions")
+    is_ours = isinstance(found, list) and all(isinstance(item, dict) and "machine_generated" in item for item in found)
+    return _without(document, ["versions"] * is_ours)
+
+
+def _without_stale_fields(document: Document) -> Document:
+    """What sctg said about each sentence by its place does not hold once the sentences move."""
+    extra = document.extra
+    stale = ["left_over", "moved_from"] * ("left_over" in extra)
+    stale += ["confidences"] * isinstance(extra.get("confidences"), list)
+    return _without(without_versions(set_aside(document, WRITTEN_FIELDS)), stale)
+
+
+def _without(document: Document, names: list[str]) -> Document:
+    return evolve(document, extra={name: value for name, value in document.extra.items() if name not in names})
 
 
 def recorded(manuscript: Manuscript, schema: Schema, spec: dict[str, Any] | None) -> Document:

@@ -11,8 +11,8 @@ from sctg.core.pipeline.manuscript import Manuscript, Slot
 from sctg.core.pipeline.pipeline import Pipeline
 from sctg.core.pipeline.prompts import set_aside
 from sctg.core.pipeline.rearranging import rearrange
-from sctg.core.pipeline.records import recorded, restored
-from sctg.core.pipeline.versions import VERSIONS, Rewriter, check_can_write, place_facts
+from sctg.core.pipeline.records import recorded, restored, without_versions
+from sctg.core.pipeline.versions import VERSIONS, Rewriter, check_can_write
 
 
 @define
@@ -37,7 +37,7 @@ class Reviser:
             list(self._rewriter.writer.write([manuscript]))
         elif isinstance(written_with := document.extra.get("seed"), int):
             manuscript.seed = written_with
-        revised = recorded(manuscript, self.pipeline.schema, spec).adding(moved_from=origins)
+        revised = set_aside(recorded(manuscript, self.pipeline.schema, spec), ["moved_from"]).adding(moved_from=origins)
         earlier = document.extra.get("original_labels")
         if isinstance(earlier, list) and len(earlier) == len(document.sentences):
             revised = revised.adding(original_labels=[ANY if index is None else earlier[index] for index in origins])
@@ -60,14 +60,20 @@ class Reviser:
         manuscript, index = self._manuscript(document, seed), sentence - 1
         if not 0 <= index < len(manuscript.slots):
             raise InputError(f"{document.place}: no sentence {sentence}; they run from 1 to {len(manuscript.slots)}")
-        if any(slot.label == ANY and slot.text for slot in manuscript.slots):
-            (labelled,) = self.pipeline.label([manuscript.document()])
-            manuscript.slots = [
-                evolve(slot, label=found) if slot.label == ANY else slot
-                for slot, found in zip(manuscript.slots, labelled.labels, strict=True)
-            ]
+        if label is None and manuscript.slots[index].label == ANY:
+            label = self._likeliest_role(manuscript, index)
         found = self._rewriter.versions(manuscript, index, label, count, afresh=afresh)
-        return set_aside(document, ["versions"]).adding(versions=[_entry(index, slot) for slot in found])
+        return set_aside(without_versions(document), ["versions"]).adding(
+            versions=[_entry(index, slot) for slot in found]
+        )
+
+    def _likeliest_role(self, manuscript: Manuscript, index: int) -> str:
+        try:
+            self.pipeline.check([self.pipeline.spec.discriminator])
+        except InputError:  # a schema with no weights can still reword
+            return ANY
+        label = self.pipeline.label([manuscript.document()])[0].labels[index]
+        return label if label in self.pipeline.schema.steerable else ANY
 
     def _manuscript(self, document: Document, seed: int) -> Manuscript:
         if not document.extra.get("left_over"):
@@ -83,7 +89,7 @@ def open_gaps(manuscript: Manuscript, pipeline: Pipeline) -> bool:
         if (label := manuscript.slots[index].label) not in (ANY, *pipeline.schema.steerable):
             raise InputError(f"{manuscript.prompt.place}: slot {index + 1} is empty, and {label!r} is not steerable")
         manuscript.slots[index] = evolve(manuscript.slots[index], stop=None, source=())
-    place_facts(manuscript, pipeline)
+    pipeline.place_facts(manuscript)
     return bool(manuscript.unwritten)
 
 

@@ -8,13 +8,12 @@ from sctg.core.errors import InputError
 from sctg.core.pipeline.manuscript import Manuscript, Slot
 from sctg.core.pipeline.pipeline import Pipeline
 from sctg.core.pipeline.writing import Watch, Writer
-from sctg.core.text.grounding import omissions
 from sctg.core.text.phrasing import rough_words
 
 VERSIONS = 3
 MOST_VERSIONS = 8
 _ROUNDS = 2
-"""If too few versions are new and free of flaws, so many rounds of attempts are made in all."""
+"""While no version is new and free of flaws, so many rounds of attempts are made in all."""
 
 
 @define
@@ -42,7 +41,8 @@ class Rewriter:
         They keep to the facts of its sentence, unless `afresh`. The manuscript does not change.
         """
         old = manuscript.slots[index]
-        label = self._role(label or old.label, manuscript.prompt.place)
+        own = old.label if old.label in self.pipeline.schema.steerable else ANY
+        label = self._role(label or own, manuscript.prompt.place)
         if not 1 <= count <= MOST_VERSIONS:
             raise InputError(f"the number of versions must be from 1 to {MOST_VERSIONS}, not {count}")
         slot = evolve(old.emptied(), label=label, source=_facts_of(old, manuscript) if afresh else old.gist)
@@ -59,15 +59,15 @@ class Rewriter:
         for start in range(0, _ROUNDS * count, count):
             for written in self.writer.attempts(row, range(start, start + count), watch):
                 if rough_words(written.text) != rough_words(old.text or ""):
-                    found.setdefault(rough_words(written.text), _with_omissions(slot.holding(written)))
-            if 2 * sum(not version.flaws for version in found.values()) > count:
+                    found.setdefault(rough_words(written.text), slot.holding(written))
+            if any(not version.flaws for version in found.values()):
                 break
         return sorted(found.values(), key=lambda version: len(version.flaws))[:count]
 
     def _with_fact(self, manuscript: Manuscript, index: int, slot: Slot) -> Slot:
         """In a draft from facts, an empty slot is written from one of them or not at all."""
         trial = _with_only(manuscript, index, slot)
-        place_facts(trial, self.pipeline)
+        self.pipeline.place_facts(trial)
         if not trial.slots[index].source:
             raise InputError(f"{manuscript.prompt.place}: no unused fact fits slot {index + 1}, {slot.label}")
         return trial.slots[index]
@@ -85,12 +85,6 @@ def check_can_write(pipeline: Pipeline) -> None:
     if pipeline.spec.generator.copies_text:
         raise InputError(f"the generator {pipeline.spec.generator.use!r} writes no sentences of its own")
     pipeline.check(pipeline.writers)
-
-
-def place_facts(manuscript: Manuscript, pipeline: Pipeline) -> None:
-    placed = pipeline.manuscript(manuscript.document(), fill=True).slots
-    for index in manuscript.unwritten if manuscript.prompt.facts else ():
-        manuscript.slots[index] = evolve(manuscript.slots[index], source=placed[index].source, stop=placed[index].stop)
 
 
 def _with_only(manuscript: Manuscript, index: int, slot: Slot) -> Manuscript:
@@ -111,11 +105,3 @@ def _row_before(manuscript: Manuscript, index: int, slot: Slot) -> Row:
 def _facts_of(slot: Slot, manuscript: Manuscript) -> tuple[str, ...]:
     """Even a fresh sentence keeps to the writer's facts."""
     return tuple(text for text in slot.source if text in manuscript.prompt.facts)
-
-
-def _with_omissions(version: Slot) -> Slot:
-    """The layout's checks catch what a version adds. It must not lose names, figures, dates or quotations either."""
-    lost = [
-        f"leaves out {', '.join(found)}" for text in version.source if (found := omissions(text, version.text or ""))
-    ]
-    return evolve(version, flaws=tuple(dict.fromkeys([*version.flaws, *lost])))

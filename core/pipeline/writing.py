@@ -8,6 +8,7 @@ from attrs import define
 from sctg.core.api.batch import Batch, Row, Sentence, Written
 from sctg.core.api.blame import blaming
 from sctg.core.api.context import Context
+from sctg.core.api.layout import Layout
 from sctg.core.errors import PluginError
 from sctg.core.pipeline.attempts import attempted, bridged, generated, needs_bridge
 from sctg.core.pipeline.manuscript import Manuscript
@@ -104,8 +105,7 @@ def edited(sentences: list[Sentence], context: Context) -> list[Written]:
             raise PluginError(f"{editor.use!r} changed earlier sentences")
     written = []
     for sentence, text in zip(sentences, map(tidy, texts), strict=True):
-        original = None if text == tidy(sentence.text) else tidy(sentence.text)
-        written.append(
-            Written(sentence.row, sentence.row.position, text, sentence.stop, original, sentence.flaws or ())
-        )
+        kept = Layout.of(context).after_edit(sentence, text, context)
+        original = None if kept.text == tidy(sentence.text) else tidy(sentence.text)
+        written.append(Written(kept.row, kept.row.position, kept.text, kept.stop, original, kept.flaws or ()))
     return written

@@ -1,13 +1,14 @@
 """What the `instruct` layout says when a sentence must keep to a source: a fact, or the sentence that it replaces.
 
-The model sees that source alone. Shown other facts or earlier sentences, it mixes them into this one.
+The model sees a fact alone. Shown other facts or earlier sentences, it mixes them into this one.
 """
 
 from collections.abc import Sequence
 
-from sctg.core import ANY, Context, Conversation, Row, plain
+from sctg.core import Context, Conversation, Row, plain
 from sctg.core.models import Message
 from sctg.core.text import quotations
+from sctg.plugins.layouts.rewording import rewording_conversation
 from sctg.plugins.layouts.wording import with_article
 
 _NOTES = (
@@ -30,20 +31,9 @@ _QUOTING_NOTES = (
     ('Prof. Ed Kunda: "It was a near thing"', '"It was a near thing," Prof. Ed Kunda said.'),
 )
 """Shown only for a note that quotes someone, or the model would put reported speech in quotation marks too."""
-_REWRITES = (
-    (
-        "The zoo closed its reptile house on Tuesday after a boiler fault, but no animals were hurt.",
-        "No animals were hurt when a faulty boiler forced the zoo to shut its reptile house on Tuesday.",
-    ),
-    ('"We got lucky," said Lena Ashby, the head vet.', 'The head vet, Lena Ashby, put it simply: "We got lucky."'),
-    (
-        "A new boiler will arrive next week, at a cost of $9,000.",
-        "Next week will bring a replacement boiler costing $9,000.",
-    ),
-)
 
 
-def source_conversation(row: Row, context: Context) -> Conversation:
+def source_conversation(row: Row, context: Context, first: int = 0) -> Conversation:
     """The request for a sentence that has a `row.source`."""
     genre, source = with_article(context.schema.genre), [plain(text) for text in row.source]
     if all(text in row.document.facts for text in row.source):
@@ -53,10 +43,7 @@ def source_conversation(row: Row, context: Context) -> Conversation:
         )
         note = "; ".join(source)
         return _by_example(briefing, "Note: ", [*_NOTES, *(_QUOTING_NOTES if quotations(note) else ())], note)
-    briefing = f"You reword sentences of {genre}. Reply with one sentence that has the same facts in other words."
-    if row.label != ANY and (role := context.schema.label(row.label).description):
-        briefing += f" Bring out this side of it: {plain(role)}"
-    return _by_example(briefing, "Reword: ", _REWRITES, " ".join(source))
+    return rewording_conversation(row, context, first)
 
 
 def _by_example(briefing: str, cue: str, examples: Sequence[tuple[str, str]], text: str) -> Conversation:

@@ -7,6 +7,7 @@ from sctg.core.models import Message
 from sctg.core.schema import Label
 from sctg.core.text import phrases
 from sctg.plugins.layouts.facts import source_conversation
+from sctg.plugins.layouts.rewording import rewording_opening
 from sctg.plugins.layouts.wording import bridge, request, title, with_article
 
 _ECHO_WORDS = 5
@@ -24,7 +25,7 @@ class Instruct(ChatLayout):
 
     def conversation(self, row: Row, context: Context, first: int = 0) -> Conversation:
         if row.source:
-            return source_conversation(row, context)
+            return source_conversation(row, context, first)
         messages: list[Message] = [{"role": "system", "content": self._briefing(context)}]
         for label in self._shown(context):
             messages += [
@@ -55,6 +56,8 @@ class Instruct(ChatLayout):
 
     def opening(self, row: Row, context: Context) -> str:
         """Candidates for one sentence take the role's openings in turn. An empty one leaves the model free."""
+        if not set(row.source) <= set(row.document.facts):
+            return rewording_opening(row)
         if not self.openings or row.source or row.label == ANY:
             return ""
         unused = [

@@ -8,11 +8,13 @@ from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sctg.core import DecodeState, Document, InputError, Pipeline, Schema
+from sctg.core import DecodeState, Document, InputError, Pipeline, Row, Schema
 from sctg.core.data.corpus import from_record
 from sctg.core.pipeline import Reviser, Rewriter, differences, rearrange, restored
+from sctg.core.text.rewording import rewording_flaws
 from sctg.plugins.layouts.instruct import Instruct
 from sctg.plugins.layouts.plain import PlainText
+from sctg.plugins.layouts.rewording import rewording_opening
 
 PAST = "The bank closed the bridge in Oslo last year."
 OPINION = "Critics said the plan was a poor idea for the union."
@@ -44,10 +46,11 @@ def test_no_run_of_plans_loses_or_alters_a_sentence(reviser, slots, plans):
 
 
 def test_sentences_move_by_their_predicted_roles_and_keep_their_order_within_one(reviser):
-    revised = reviser.rearrange(DRAFT.adding(desk="city"), "future, past, past, future")
+    revised = reviser.rearrange(DRAFT.adding(versions=2, moved_from="wire"), "future, past, past, future")
     assert revised.sentences == (FUTURE, PAST, EARLIER, None)
     assert revised.extra == {
-        "desk": "city",
+        "versions": 2,
+        "original_moved_from": "wire",
         "left_over": [{"sentence": OPINION, "label": "Opinion"}],
         "moved_from": [3, 0, 2, None],
     }
@@ -173,3 +176,28 @@ def test_a_draft_from_facts_is_filled_only_from_its_unused_facts(make_chat):
     assert reviser.rearrange(filled, "Past, Future").extra["sources"] == [[0], [1]]
     with pytest.raises(InputError, match="no unused fact fits slot 3"):
         reviser.versions(filled, 3)
+
+
+@pytest.mark.parametrize(
+    ("old", "openings"),
+    [
+        ('"We lost after all," said Lena Ashby on Monday.', ["Lena Ashby", "On Monday", ""]),
+        ("The port shut in March after storms hit, the mayor said.", ["The mayor said", "After storms", "In March"]),
+        ("The reservoirs in Miami are full.", ["", "", ""]),
+    ],
+)
+def test_versions_start_in_turn_from_later_parts_of_the_sentence(old, openings):
+    row = Row(Document(labels=["*"]), 0, sources=[[old]])
+    assert [rewording_opening(row.fork(branch)) for branch in range(3)] == openings
+
+
+@pytest.mark.parametrize(
+    ("version", "flaws"),
+    [
+        ("Last year, the bank shut the Oslo bridge.", []),
+        ("The bank closed the bridge last year.", ["leaves out Oslo"]),
+        (PAST, ["only repeats the old sentence"]),
+    ],
+)
+def test_a_version_must_differ_and_lose_nothing(version, flaws):
+    assert rewording_flaws(version, PAST) == flaws

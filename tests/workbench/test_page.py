@@ -82,8 +82,7 @@ def test_a_file_is_opened_and_its_text_stays_text_with_doubts_shown(server, brow
 
 
 def test_the_keyboard_alone_moves_relabels_adds_locks_and_undoes(browser, draft):
-    while not browser.run("return document.activeElement.matches('.grip')"):
-        browser.press(Keys.TAB)
+    browser.wait(lambda: browser.press(Keys.TAB) or browser.run("return document.activeElement.matches('.grip')"))
     chord(browser, Keys.ALT, Keys.DOWN)
     shows(browser, [OPINION, PAST, FUTURE])
     browser.press("r", "N", Keys.ESCAPE, "n")

@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from serving import ARTICLE, FUTURE, OPINION, PAST
 
-from sctg.core import Schema, new_schema, read_documents
+from sctg.core import new_schema, read_documents
 from sctg.workbench.drafts import Choices, Draft
 from sctg.workbench.shelf import Shelf
 
@@ -133,7 +133,9 @@ def test_text_and_markdown_keep_paragraphs_and_stay_text(server):
     assert [[(part.type, part.content) for part in parts] for parts in shown] == [[("text", text)] for text in ["C# _rocks_ #", *odd]]  # fmt: skip
 
 
-def test_corrected_roles_make_a_corpus_that_schema_new_reads(server, tmp_path):
+def test_corrected_roles_make_a_corpus_that_schema_new_reads(server, world, tmp_path):
+    for other in (server.open(f"{PAST} {FUTURE} {OPINION}") for _ in range(8)):
+        other.do("set-role", line=other.column("id")[0], label="Past")
     corrected, current = server.open(), server.open()
     corrected.do("set-role", line=corrected.column("id")[1], label="note")
     current.do("add-slot", plan=current.plan["id"])
@@ -141,8 +143,10 @@ def test_corrected_roles_make_a_corpus_that_schema_new_reads(server, tmp_path):
     documents = read_documents(tmp_path / "corpus.jsonl")
     assert [document.labels for document in documents[:2]] == [("Past", "Opinion", "Future"), ("Past", "Note", "Future")]  # fmt: skip
     assert documents[1].extra["roles_by"] == ["model", "writer", "model"]
-    new_schema("mine", tmp_path / "corpus.jsonl", tmp_path / "mine", training=False)
-    assert "Note" in Schema.load(tmp_path / "mine").labels
+    small = {"width": 8, "epochs": 1}
+    judge = {"backbone": str(world.root / "bert"), "layers": [1], **small}
+    options = {"model": str(world.root / "gpt2"), "judge": judge, "discriminator": small}
+    assert "Note" in new_schema("mine", tmp_path / "corpus.jsonl", tmp_path / "mine", **options).labels
 
 
 def test_a_second_server_is_refused_the_port_and_the_folder(server, world, cli, tmp_path):

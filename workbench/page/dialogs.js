@@ -31,9 +31,12 @@ export function chooseExport(session) {
   const dialog = $("#export-dialog");
   const { plans } = session.state.draft;
   $("#export-which").hidden = plans.length < 2;
-  $("#export-plan").replaceChildren(...plans.map((plan, index) => h("option", { value: plan.id }, `Plan ${"AB"[index]}`)));
+  $("#export-plan").replaceChildren(
+    ...plans.map((plan, index) => h("option", { value: plan.id }, `Plan ${"AB"[index]}`)),
+  );
   dialog.returnValue = "";
-  dialog.onclose = () => dialog.returnValue && download(session, dialog.returnValue, $("#export-plan").value).catch(complain);
+  dialog.onclose = () =>
+    dialog.returnValue && download(session, dialog.returnValue, $("#export-plan").value).catch(complain);
   dialog.showModal();
 }
 

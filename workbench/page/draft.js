@@ -20,7 +20,9 @@ export class DraftPage {
     Object.assign(this, { setup, session });
     this.showHeadline = bindField($("#headline"), "headline", session, "set-headline");
     this.showFacts = bindField($("#facts"), "facts", session, "set-facts");
-    $("#headline").onkeydown = (event) => event.key === "Enter" && !event.isComposing && event.preventDefault();
+    $("#headline").onkeydown = (event) => {
+      if (event.key === "Enter" && !event.isComposing) event.preventDefault();
+    };
     for (const action of ["undo", "redo", "stop"]) $(`#${action}`).onclick = () => session.act(action);
     $("#read-again").onclick = () => session.read();
     $("#open-pipeline").onclick = () => choosePipeline(session, setup.options);
@@ -65,16 +67,22 @@ export class DraftPage {
   #showActivity({ job, update, draft }) {
     const isWriting = Boolean(job?.running) && this.session.isOnline;
     const isLoading = this.session.isReading && draft.plans[0].lines.some((line) => line.text && line.label === "*");
-    const isDownloading = Boolean(update?.total && update.done < update.total);
+    const isDownloading = Boolean(update?.message.endsWith(", MB") && update.done < update.total);
     const doing = { waiting: "Waiting for the model…", starting: "The model is getting ready…", writing: "Writing…" };
-    if (!isWriting && document.activeElement === $("#stop")) $(".new-plan", this.#plans.views.get(job?.plan)?.element).focus({ preventScroll: true });
+    if (!isWriting && document.activeElement === $("#stop"))
+      $(".new-plan", this.#plans.views.get(job?.plan)?.element).focus({ preventScroll: true });
     $("#activity").hidden = !isWriting && !isLoading && !isDownloading;
     $("#stop").hidden = !isWriting;
     setText($("#activity-text"), isDownloading ? downloading(update) : isWriting ? doing[job.status] : "Reading…");
-    Object.assign($("#activity progress"), { hidden: !isDownloading, max: update?.total || 1, value: update?.done ?? 0 });
+    Object.assign($("#activity progress"), {
+      hidden: !isDownloading,
+      max: update?.total || 1,
+      value: update?.done ?? 0,
+    });
     if (job && !job.running && job.id !== this.#reported) {
       this.#reported = job.id;
-      if (job.status === "done") announce(job.line ? counted(job.versions.length, "version") : "The model has finished.");
+      if (job.status === "done")
+        announce(job.line ? counted(job.versions.length, "version") : "The model has finished.");
       if (job.status === "failed" && !job.line) {
         toast(job.message, { isProblem: true });
         this.session.attempt("dismiss").catch(() => {});

@@ -15,7 +15,8 @@ export function makeSortable(list, handle, onDrop, { wraps = false } = {}) {
 
     function follow() {
       if (dragging.signal.aborted) return;
-      if (!wraps) scrollBy(0, (Math.max(0, pointer.clientY - innerHeight + EDGE) - Math.max(0, EDGE - pointer.clientY)) / 5);
+      if (!wraps)
+        scrollBy(0, (Math.max(0, pointer.clientY - innerHeight + EDGE) - Math.max(0, EDGE - pointer.clientY)) / 5);
       index = others.filter((other) => isPast(other.getBoundingClientRect(), pointer, wraps)).length;
       others.forEach((other, place) => {
         other.classList.toggle("drop-before", place === index);

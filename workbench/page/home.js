@@ -15,7 +15,8 @@ export class HomePage {
     select.onchange = () => setText($("#schema-about"), setup.schemas[select.value].description);
     select.onchange();
     $("#pick-file").onclick = () => $("#file").click();
-    $("#file").onchange = () => this.#start($("#paste-form"), () => open($("#file").files[0].name, $("#file").files[0]));
+    $("#file").onchange = () =>
+      this.#start($("#paste-form"), () => open($("#file").files[0].name, $("#file").files[0]));
     $("#paste-form").onsubmit = (event) => this.#submit(event, () => open("The pasted text", $("#pasted").value));
     $("#facts-form").onsubmit = (event) => this.#submit(event, () => begin(event.submitter.id === "new-written"));
     document.title = "sctg workbench";
@@ -60,7 +61,8 @@ export class HomePage {
     const when = new Date(saved * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
     const refresh = (request) => request.then(() => this.#showDrafts()).catch(complain);
     const restore = { name: "Undo", run: () => refresh(post(`drafts/${id}/restore`)) };
-    const onclick = () => refresh(send(`drafts/${id}`, "DELETE").then(() => toast("Draft deleted.", { action: restore })));
+    const onclick = () =>
+      refresh(send(`drafts/${id}`, "DELETE").then(() => toast("Draft deleted.", { action: restore })));
     const link = h(
       "a",
       { href: `#${id}` },
@@ -69,7 +71,12 @@ export class HomePage {
       h("span", { className: "strip thin" }, ...labels.slice(0, 60).map((label) => roles.block(label))),
     );
     const ariaLabel = `Delete ${title || "Untitled"}`;
-    return h("li", { className: "card" }, link, h("button", { className: "quiet", ariaLabel, title: "Delete", onclick }, icon("trash")));
+    return h(
+      "li",
+      { className: "card" },
+      link,
+      h("button", { className: "quiet", ariaLabel, title: "Delete", onclick }, icon("trash")),
+    );
   }
 }
 

@@ -37,8 +37,15 @@ export class LineView {
     Object.assign(this, { line, index });
     const { roles } = this.planView.page;
     const { job } = this.session.state;
-    const streaming = !job?.line && job?.partial[line.id];
-    const states = { locked: line.locked, model: line.generated || streaming, gap: !line.text && !streaming, paragraph: line.paragraph, streaming };
+    const isWriters = this.session.outbox.textOf(line.id) || (line.text && (!line.generated || line.retyped));
+    const streaming = !isWriters && !line.locked && !job?.line && job?.partial[line.id];
+    const states = {
+      locked: line.locked,
+      model: line.generated || streaming,
+      gap: !line.text && !streaming,
+      paragraph: line.paragraph,
+      streaming,
+    };
     for (const [name, holds] of Object.entries(states)) this.element.classList.toggle(`is-${name}`, Boolean(holds));
     setText(this.grip, String(index + 1));
     this.grip.ariaLabel = `Sentence ${index + 1}, ${roles.name(line.label)}`;
@@ -67,11 +74,24 @@ export class LineView {
     const rival = !line.confirmed && this.reading?.rival;
     roles.paint(this.element, line.label);
     setText($(".badge", this.element), roles.badge(line.label));
-    setText($(".name", this.element), line.text && line.label === ANY && this.session.isReading ? "Reading…" : roles.name(line.label));
-    roles.fillSelect(this.#select, [...roles.labels.map((label) => label.name), ...(line.text ? [] : [ANY])], line.label);
-    Object.assign(this.#select, { ariaLabel: `Role of sentence ${this.index + 1}`, title: roles.description(line.label) });
+    setText(
+      $(".name", this.element),
+      line.text && line.label === ANY && this.session.isReading ? "Reading…" : roles.name(line.label),
+    );
+    roles.fillSelect(
+      this.#select,
+      [...roles.labels.map((label) => label.name), ...(line.text ? [] : [ANY])],
+      line.label,
+    );
+    Object.assign(this.#select, {
+      ariaLabel: `Role of sentence ${this.index + 1}`,
+      title: roles.description(line.label),
+    });
     const sure = $(".sure", this.element);
-    setText(sure, this.reading ? `${line.confirmed ? "✓ " : ""}${percent(this.reading.chance)}${rival ? "?" : ""}` : "");
+    setText(
+      sure,
+      this.reading ? `${line.confirmed ? "✓ " : ""}${percent(this.reading.chance)}${rival ? "?" : ""}` : "",
+    );
     sure.title = `${line.confirmed ? "You set this role. " : ""}How likely the discriminator finds it.`;
     this.element.classList.toggle("is-doubted", Boolean(rival));
     const button = $(".rival", this.element);

@@ -107,7 +107,8 @@ export function bindField(textarea, field, session, action, data = {}) {
     saved = text;
     const wanted = session.outbox.textOf(field) ?? text;
     // The server trims spaces, which must not happen under the caret.
-    const isSame = textarea === document.activeElement ? tidy(textarea.value) === tidy(wanted) : textarea.value === wanted;
+    const isSame =
+      textarea === document.activeElement ? tidy(textarea.value) === tidy(wanted) : textarea.value === wanted;
     if (!isSame) textarea.value = wanted;
     grow();
   };

@@ -32,14 +32,25 @@ export class PlanView {
     setText(part(".plan-name", { hidden: draft.plans.length < 2 }), `Plan ${"AB"[index]}`);
     part(".keep", { hidden: draft.plans.length < 2 });
     part(".fill", { hidden: !gaps && plan.lines.length > 0, disabled: isWriting });
-    setText(part(".fill span"), plan.lines.some((line) => line.text) ? `Fill ${counted(gaps, "gap")}` : "Write a draft");
-    part(".again", { hidden: !plan.lines.some((line) => line.generated && !line.retyped && !line.locked), disabled: isWriting });
+    setText(
+      part(".fill span"),
+      plan.lines.some((line) => line.text) ? `Fill ${counted(gaps, "gap")}` : "Write a draft",
+    );
+    part(".again", {
+      hidden: !plan.lines.some((line) => line.generated && !line.retyped && !line.locked),
+      disabled: isWriting,
+    });
     this.#lines.update(plan.lines);
     const slots = plan.lines.map(({ id, label, text, generated }) => ({ id, label, size: text.length, generated }));
     redraw(part(".strip"), [slots, draft.choices.schema], () => slots.map((slot) => this.#block(slot)));
     const hasRoles = plan.lines.some((line) => line.text && line.label !== "*");
     const calm = hasRoles ? "Nothing stands out." : "Notes appear once sentences have roles.";
-    redraw(part(".notes"), [plan.notes, calm], () => plan.notes.length ? plan.notes.map((note) => this.#note(note)) : [h("li", { className: "hint" }, calm)]);
+    const isPlanned = (label) => plan.lines.some((line) => line.label === label);
+    const notes = plan.notes.map((note) => ({ ...note, canAdd: !isPlanned(note.label) }));
+    redraw(part(".notes"), [notes, calm], () => [
+      ...notes.map((note) => this.#note(note)),
+      !notes.length && h("li", { className: "hint" }, calm),
+    ]);
     part(".unused-panel", { hidden: !plan.unusedFacts.length || !hasRoles });
     redraw(part(".unused"), plan.unusedFacts, () => plan.unusedFacts.map((fact) => h("li", {}, fact)));
     part(".aside-panel", { hidden: !plan.aside.length });
@@ -87,11 +98,16 @@ export class PlanView {
     return block;
   }
 
-  #note({ kind, label, message }) {
-    const onclick = () => this.addSlot({ label });
+  #note({ label, message, canAdd }) {
+    const current = () => [...this.#lines.views.values()].find((view) => view.element.matches(".is-current"));
+    const onclick = () => this.addSlot({ label, after: current()?.id });
     const add = h("button", { className: "quiet", ariaLabel: `Add a slot for ${label}`, onclick }, icon("plus"), "Add");
-    const badge = this.page.roles.block(label, { className: "badge", ariaHidden: "true" }, this.page.roles.badge(label));
-    return h("li", {}, badge, h("span", {}, message), kind === "missing" && add);
+    const badge = this.page.roles.block(
+      label,
+      { className: "badge", ariaHidden: "true" },
+      this.page.roles.badge(label),
+    );
+    return h("li", {}, badge, h("span", {}, message), canAdd && add);
   }
 
   #spare(line) {
@@ -100,8 +116,18 @@ export class PlanView {
       (this.#lines.views.get(line.id)?.grip ?? $(".aside button", this.element) ?? $(".add", this.element)).focus();
     };
     const back = h("button", { className: "quiet put-back", onclick: () => take(false) }, "Put back");
-    const discard = h("button", { className: "quiet", ariaLabel: "Discard", title: "Discard", onclick: () => take(true) }, icon("trash"));
+    const discard = h(
+      "button",
+      { className: "quiet", ariaLabel: "Discard", title: "Discard", onclick: () => take(true) },
+      icon("trash"),
+    );
     const marks = h("div", { className: "marks" }, ...marksOf({ ...line, source: [] }));
-    return h("li", {}, h("div", { className: "actions" }, this.page.roles.chip(line.label), back, discard), h("p", {}, line.text), marks);
+    return h(
+      "li",
+      {},
+      h("div", { className: "actions" }, this.page.roles.chip(line.label), back, discard),
+      h("p", {}, line.text),
+      marks,
+    );
   }
 }

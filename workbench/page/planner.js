@@ -25,7 +25,12 @@ export function askForPlan(plan, draft, schemaRoles) {
     const known = { current, empty: [] }[name];
     button.onclick = () => (known ? show(known) : suggested().then((found) => show(found[name]), complain));
   }
-  const addable = [...roles.labels.map((label) => label.name).filter((name) => roles.steerable.includes(name) || sentences.includes(name)), ANY];
+  const addable = [
+    ...roles.labels
+      .map((label) => label.name)
+      .filter((name) => roles.steerable.includes(name) || sentences.includes(name)),
+    ANY,
+  ];
   $("#palette").replaceChildren(...addable.map(adder));
   show(current);
   dialog.returnValue = "";
@@ -48,15 +53,17 @@ function adder(label) {
 function show(next, focus) {
   labels = next;
   const count = (among, label) => among.filter((each) => each === label).length;
-  list.replaceChildren(...labels.map((label, index) => {
-    const isGap = label !== ANY && count(labels.slice(0, index + 1), label) > count(sentences, label);
-    const ariaLabel = `Remove slot ${index + 1}, ${roles.name(label)}${isGap ? ", a gap" : ""}`;
-    const chip = roles.chip(label, "button", { type: "button", ariaLabel, tabIndex: index ? -1 : 0 });
-    chip.classList.toggle("gap", isGap);
-    chip.onclick = () => show(labels.toSpliced(index, 1), index);
-    chip.onkeydown = (event) => key(event, index);
-    return h("li", {}, chip);
-  }));
+  list.replaceChildren(
+    ...labels.map((label, index) => {
+      const isGap = label !== ANY && count(labels.slice(0, index + 1), label) > count(sentences, label);
+      const ariaLabel = `Remove slot ${index + 1}, ${roles.name(label)}${isGap ? ", a gap" : ""}`;
+      const chip = roles.chip(label, "button", { type: "button", ariaLabel, tabIndex: index ? -1 : 0 });
+      chip.classList.toggle("gap", isGap);
+      chip.onclick = () => show(labels.toSpliced(index, 1), index);
+      chip.onkeydown = (event) => key(event, index);
+      return h("li", {}, chip);
+    }),
+  );
   for (const chip of $("#palette").children) {
     const spare = count(sentences, chip.value) - count(labels, chip.value);
     setText(chip.lastChild, spare > 0 ? `+ ${spare} left` : "+");

@@ -14,8 +14,13 @@ export class Roles {
     for (const { name } of this.labels) {
       const [first, ...rest] = [...name.replace(/[^\p{L}\p{N}]/gu, "")];
       const initial = name.match(/[^\p{L}\p{N}]([\p{L}\p{N}])/u)?.[1].toUpperCase();
-      const options = [initial, ...rest, this.#badges.size].filter(Boolean).map((next) => (first ?? "").toUpperCase() + next);
-      this.#badges.set(name, options.find((badge) => ![...this.#badges.values()].includes(badge)));
+      const options = [initial, ...rest, this.#badges.size]
+        .filter(Boolean)
+        .map((next) => (first ?? "").toUpperCase() + next);
+      this.#badges.set(
+        name,
+        options.find((badge) => ![...this.#badges.values()].includes(badge)),
+      );
     }
   }
 
@@ -36,7 +41,10 @@ export class Roles {
 
   chip(label, tag = "span", properties = {}) {
     const badge = h("span", { className: "badge", ariaHidden: "true" }, this.badge(label));
-    return this.paint(h(tag, { className: "chip", ...properties }, badge, h("span", { className: "name" }, this.name(label))), label);
+    return this.paint(
+      h(tag, { className: "chip", ...properties }, badge, h("span", { className: "name" }, this.name(label))),
+      label,
+    );
   }
 
   /** A block of the strip that shows a whole plan at a glance. */
@@ -46,7 +54,9 @@ export class Roles {
 
   fillSelect(select, labels, chosen) {
     const names = [...new Set([...labels, chosen])];
-    redraw(select, names, () => names.map((label) => h("option", { value: label, title: this.description(label) }, this.name(label))));
+    redraw(select, names, () =>
+      names.map((label) => h("option", { value: label, title: this.description(label) }, this.name(label))),
+    );
     if (select.value !== chosen) select.value = chosen;
   }
 }

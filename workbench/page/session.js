@@ -22,7 +22,11 @@ export class Session {
 
   constructor(id, { onChange, onGone }) {
     Object.assign(this, { id, onChange, onGone });
-    this.outbox = new Outbox(id, (action, data) => this.#enqueue(action, data), () => this.#changed());
+    this.outbox = new Outbox(
+      id,
+      (action, data) => this.#enqueue(action, data),
+      () => this.#changed(),
+    );
     this.poll();
   }
 

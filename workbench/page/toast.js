@@ -10,6 +10,11 @@ export function hideToast() {
   $("#toast").hidden = true;
 }
 
+/** An offer to undo must not outlive its screen. */
+export function hideToastAction() {
+  if (!$("#toast-action").hidden) hideToast();
+}
+
 /** `action` is an optional `{name, run}`. A problem stays until it is closed. */
 export function toast(message, { action, isProblem = false } = {}) {
   clearTimeout(timer);

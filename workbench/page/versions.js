@@ -5,7 +5,8 @@ import { marksOf } from "./marks.js";
 
 export async function askForVersions(view, options = {}) {
   const afresh = !view.session.state.draft.keepsFacts;
-  if (await view.session.act("offer", { line: view.id, afresh, ...options })) $(".versions select", view.element)?.focus();
+  if (await view.session.act("offer", { line: view.id, afresh, ...options }))
+    $(".versions select", view.element)?.focus();
 }
 
 /** `job` is the one that offers versions of this line, or null. */
@@ -53,6 +54,6 @@ function newPanel(view) {
   select.onchange = () => askForVersions(view, { label: select.value });
   $(".afresh", panel).onclick = () => askForVersions(view, { label: select.value, afresh: true });
   $(".close", panel).onclick = () => finish(view, "dismiss");
-  panel.onkeydown = (event) => event.key === "Escape" && finish(view, "dismiss");
+  panel.addEventListener("keydown", (event) => event.key === "Escape" && finish(view, "dismiss"));
   return panel;
 }
