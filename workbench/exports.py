@@ -8,6 +8,7 @@ from attrs import evolve
 
 from sctg.core import ANY, Document, InputError, Schema
 from sctg.core.pipeline import recorded
+from sctg.core.training.marks import MODEL_LABELLED, MODEL_WRITTEN, mark_of, marked
 from sctg.workbench.drafts import Draft, Line, Plan
 
 _NOTES = {
@@ -45,9 +46,14 @@ def as_corpus(draft: Draft, plan: Plan, others: Iterable[Draft]) -> str:
 def _labelled(draft: Draft, plan: Plan) -> Document:
     lines = [line for line in plan.lines if line.text and line.label != ANY]
     document = Document(draft.headline, [line.label for line in lines], [line.text for line in lines], draft.id)
-    return document.adding(
-        roles_by=[line.role_by for line in lines], machine_generated=any(line.is_generated for line in lines)
-    )
+    roles_by = [line.role_by for line in lines]
+    document = document.adding(roles_by=roles_by)
+    earlier = mark_of(Document(extra=draft.extra))  # it may have been opened from a model's corpus
+    if earlier == MODEL_WRITTEN or any(line.is_generated for line in lines):
+        return marked(document, MODEL_WRITTEN, "in the workbench").adding(machine_generated=True)
+    if "writer" not in roles_by and ("model" in roles_by or earlier):
+        return marked(document, MODEL_LABELLED, "in the workbench")
+    return document
 
 
 def _json_lines(documents: Iterable[Document]) -> str:

@@ -7,6 +7,7 @@ from attrs import Factory, define, evolve, frozen
 
 from sctg.core.api.batch import Row, Written
 from sctg.core.data.documents import Document
+from sctg.core.text.clean import without_dateline
 
 
 @frozen
@@ -33,7 +34,7 @@ class Slot:
     @property
     def gist(self) -> tuple[str, ...]:
         """What another version must keep to: the text that this one was written from, or else its own."""
-        return self.source or tuple(filter(None, [self.text]))
+        return self.source or ((without_dateline(self.text),) if self.text else ())
 
     def holding(self, written: Written) -> Self:
         return evolve(self, text=written.text, stop=written.stop, before=written.before, flaws=written.flaws)

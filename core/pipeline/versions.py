@@ -8,6 +8,7 @@ from sctg.core.errors import InputError
 from sctg.core.pipeline.manuscript import Manuscript, Slot
 from sctg.core.pipeline.pipeline import Pipeline
 from sctg.core.pipeline.writing import Watch, Writer
+from sctg.core.text.clean import without_dateline
 from sctg.core.text.phrasing import rough_words
 
 VERSIONS = 3
@@ -58,7 +59,7 @@ class Rewriter:
         found: dict[tuple[str, ...], Slot] = {}
         for start in range(0, _ROUNDS * count, count):
             for written in self.writer.attempts(row, range(start, start + count), watch):
-                if rough_words(written.text) != rough_words(old.text or ""):
+                if rough_words(written.text) != rough_words(without_dateline(old.text or "")):
                     found.setdefault(rough_words(written.text), slot.holding(written))
             if any(not version.flaws for version in found.values()):
                 break

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sctg.core import DecodeState, Document, InputError, Pipeline, Row, Schema
 from sctg.core.data.corpus import from_record
-from sctg.core.pipeline import Reviser, Rewriter, differences, rearrange, restored
+from sctg.core.pipeline import Reviser, Rewriter, Slot, differences, rearrange, restored
 from sctg.core.text.rewording import rewording_flaws
 from sctg.plugins.layouts.instruct import Instruct
 from sctg.plugins.layouts.plain import PlainText
@@ -114,14 +114,20 @@ def test_a_chat_model_sees_the_old_sentence_and_both_sides(make_chat, monkeypatc
 
 def test_a_second_rewrite_reads_only_the_text_after_the_first(make_chat, monkeypatch):
     pipeline = make_chat(generator={"use": "naive", "max_tokens": 4, "retries": 0})
-    long = Document("Oslo", ["Past"] * 12, [item.texts[0] for item in toy.corpus(12)])
+    long = Document("Oslo", ["Past"] * 40, [item.texts[0] for item in toy.corpus(40)])
     manuscript, rewriter, read = restored(long, pipeline.schema), Rewriter(pipeline), []
     append = DecodeState._append
-    monkeypatch.setattr(DecodeState, "_append", lambda self, new, last: read.append(sum(map(len, new.values()))) or append(self, new, last))  # fmt: skip
-    rewriter.versions(manuscript, 10, count=1)
+
+    def counting(self, new, *others, **options):
+        read.append(sum(map(len, new.values())))
+        return append(self, new, *others, **options)
+
+    monkeypatch.setattr(DecodeState, "_append", counting)
+    rewriter.versions(manuscript, 37, count=1)
     first, read[:] = max(read), []
-    rewriter.versions(manuscript, 11, count=1)
-    assert max(read) < first / 4
+    rewriter.versions(manuscript, 38, count=1)
+    earlier = pipeline.context.lm.encode(" ".join(long.texts[:37]))
+    assert first > len(earlier) > 3 * max(read)
 
 
 def test_the_plain_layout_cannot_keep_facts_and_writes_only_afresh(reviser):
@@ -201,3 +207,7 @@ def test_versions_start_in_turn_from_later_parts_of_the_sentence(old, openings):
 )
 def test_a_version_must_differ_and_lose_nothing(version, flaws):
     assert rewording_flaws(version, PAST) == flaws
+
+
+def test_a_version_need_not_keep_a_dateline():
+    assert Slot("Past", f"OSLO (Reuters) - {PAST}", "given").gist == (PAST,)

@@ -143,6 +143,7 @@ def test_corrected_roles_make_a_corpus_that_schema_new_reads(server, world, tmp_
     documents = read_documents(tmp_path / "corpus.jsonl")
     assert [document.labels for document in documents[:2]] == [("Past", "Opinion", "Future"), ("Past", "Note", "Future")]  # fmt: skip
     assert documents[1].extra["roles_by"] == ["model", "writer", "model"]
+    assert [document.extra.get("made_by") for document in documents[:2]] == ["model-labelled: in the workbench", None]
     small = {"width": 8, "epochs": 1}
     judge = {"backbone": str(world.root / "bert"), "layers": [1], **small}
     options = {"model": str(world.root / "gpt2"), "judge": judge, "discriminator": small}
