@@ -16,7 +16,7 @@ from sctg.core.store.options import build
 from sctg.core.text.clean import tidy
 
 _COLUMNS = {"label": "name", "meaning": "description", "definition": "description", "example": "examples"} | {
-    name: name for name in ("name", "description", "steerable", "aliases", "instruction", "examples")
+    name: name for name in ("name", "description", "steerable", "aliases", "instruction", "examples", "openings")
 }
 _TRUTH = dict.fromkeys(("", "yes", "true", "1"), True) | dict.fromkeys(("no", "false", "0"), False)
 _RARE = 50
@@ -64,7 +64,7 @@ def _read_labels(path: Path) -> tuple[Label, ...]:
         cells: dict[str, Any] = {name: row[name] for name in set(_COLUMNS.values()).intersection(row)}
         cells["steerable"] = _TRUTH.get(row.get("steerable", "").lower(), row.get("steerable"))
         cells["aliases"] = Document(labels=row.get("aliases", "")).labels
-        cells["examples"] = row.get("examples", "").splitlines()
+        cells |= {name: row.get(name, "").splitlines() for name in ("examples", "openings")}
         labels.append(build(Label, cells, place))
     return tuple(labels)
 

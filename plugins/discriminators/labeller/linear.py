@@ -17,6 +17,7 @@ _ORDER_TRUST = 0.7
 _STEP_BACK = 1.0
 """The cost, in nats, of a label that comes earlier in the order than the one before it."""
 _TEXT_PENALTY = 500.0
+"""Doubled when no document is real, since a model's sentences are a poor guide to people's."""
 _ORDER_PENALTY = 3.0
 _IMPOSSIBLE = -1e4
 
@@ -50,7 +51,7 @@ class LinearChain(nn.Module):
 
         def loss() -> Tensor:
             optimizer.zero_grad()
-            total = _TEXT_PENALTY * self.text.square().sum()
+            total = _TEXT_PENALTY * (1 if real else 2) * self.text.square().sum()
             total = total + _ORDER_PENALTY * sum(
                 part.square().sum() for part in (self.bias, self.place, self.transition)
             )
