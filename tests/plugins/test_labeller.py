@@ -1,5 +1,5 @@
 import shutil
-from itertools import chain
+from itertools import chain, product
 
 import pytest
 import torch
@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from sctg.core import Document, InputError, train
 from sctg.plugins.discriminators.labeller.labeller import labeller_needs, labeller_scores
+from sctg.plugins.discriminators.labeller.linear import LinearChain
 from sctg.plugins.discriminators.labeller.reader import passages
 
 
@@ -58,3 +59,30 @@ def test_passages_hold_every_token_once_and_fit(sentences, room):
     found = list(passages(sentences, room))
     assert list(chain(*found)) == list(chain(*sentences))
     assert max(map(len, found)) <= room
+
+
+def test_label_uses_the_labeller_unless_the_spec_chose_a_reader(world, trained, make):
+    documents = toy.corpus(1, seed=3)
+    usual = make(schema=str(trained[0]))
+    chosen = make(schema=str(trained[0]), discriminator={"reader": str(world.root / "gpt2")})
+    (expected,) = labeller_scores(documents, usual.context)
+    assert torch.equal(usual.label_scores(documents)[0], expected)
+    assert not torch.allclose(chosen.label_scores(documents)[0], expected)
+
+
+def test_the_chain_gives_the_marginals_of_every_label_sequence():
+    torch.manual_seed(0)
+    model, vectors = LinearChain(5, 3).requires_grad_(False), torch.randn(4, 5)
+    for parameter in model.parameters():
+        parameter.normal_()
+    scores, transitions, weights = model._scores(vectors), model._transitions(), torch.zeros(4, 3)
+    for path in map(list, product(range(3), repeat=4)):
+        weights[range(4), path] += (scores[range(4), path].sum() + transitions[path[:-1], path[1:]].sum()).exp()
+    torch.testing.assert_close(model(vectors).exp(), weights / weights.sum(1, keepdim=True))
+
+
+def test_real_documents_overrule_the_order_of_the_labels():
+    model, blank = LinearChain(2, 3), torch.zeros(3, 2)
+    assert model(blank).argmax(-1).tolist() == [0, 1, 2]
+    model.learn([blank] * 30, [torch.tensor([2, -1, 0])] * 30, [True] * 30)
+    assert model(blank).argmax(-1).tolist()[::2] == [2, 0]
