@@ -4,7 +4,9 @@ import pytest
 
 from sctg.core import Document
 
-SENTENCE = "The port authority said on Tuesday that crane number {} would stay closed until engineers had checked its cables."
+SENTENCE = (
+    "The port authority said on Tuesday that crane number {} would stay closed until engineers had checked its cables."
+)
 ARTICLE = Document("Port closes after crane collapse", sentences=[SENTENCE.format(number) for number in range(40)])
 
 
