@@ -14,8 +14,8 @@ from sctg.core.schema.schema import Schema
 from sctg.core.text.flaws import finished
 from sctg.core.text.grounding import covers
 
-_LEAST = 0.8
-"""A fact fits a slot if the slot's label is at least so likely, as a share of an even chance."""
+_LEAST = 1.2
+"""A fact fits a slot if the slot's label is its likeliest, or has so many times an even chance."""
 _EXAMPLE_WEIGHT = 0.3
 """How much each of the schema's examples counts beside a fact, in a label's mean probability."""
 _SMOOTHING = 0.01
@@ -66,7 +66,9 @@ class FactPlanner:
             chosen = [number if number < len(facts) else None for number in range(len(plan))]
         else:
             scores = self.scores(prompt.headline, prompt.facts)[[prompt.facts.index(fact) for fact in facts]]
-            chosen = assign(scores, plan, self.schema, _LEAST / len(self.schema.steerable))
+            least, best = _LEAST / len(self.schema.steerable), (range(len(facts)), scores.argmax(1))
+            scores[best] = scores[best].clip(min=np.log(least) + 0.01)
+            chosen = assign(scores, plan, self.schema, least)
         for index, number in zip(waiting, chosen, strict=True):
             slot = slots[index]
             slots[index] = evolve(slot, stop="gap") if number is None else evolve(slot, source=(facts[number],))

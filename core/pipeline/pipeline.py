@@ -119,12 +119,7 @@ class Pipeline:
                 raise
             notice(f"Facts fill the plan in the order given, since no discriminator can tell their roles: {error}")
             return FactPlanner(self.schema, None)
-        return FactPlanner(self.schema, self._note_scores)
-
-    def _note_scores(self, notes: Sequence[Document]) -> list[Tensor]:
-        """A lone note has nothing after it, so this needs no labeller that reads both ways."""
-        with blaming(self.spec.discriminator, notes):
-            return self.spec.discriminator.label_scores(notes, self.context)
+        return FactPlanner(self.schema, self.label_scores)
 
     def _has_facts_to_write(self, prompt: Document) -> bool:
         return bool(prompt.facts) and not self.spec.generator.copies_text

@@ -14,6 +14,7 @@ _INITIAL_STOP = re.compile(r"(?<=\b[A-Z])\.(?=[A-Z]\b)")
 _OPENS = re.compile(r"""(?:^\W*|["“]|[.!?] )$""")
 """What stands before a word that has a capital whatever it is."""
 _DATES = [*calendar.day_name, *calendar.day_abbr, *calendar.month_name[1:], *calendar.month_abbr[1:], "Sept"]
+_TITLES = ("President", "Senator", "Minister", "Hurricane")
 _NOT_NAMES = frozenset(word.lower() for word in [*_DATES, "I", "CEO", "TV", "Dr", "Mr", "Mrs", "Ms"])
 
 
@@ -24,7 +25,7 @@ def harmless_names() -> frozenset[str]:
     `places.txt` is a model-made list of the places and peoples that are common in news.
     """
     places = files(__package__).joinpath("places.txt").read_text(encoding="utf-8").split()
-    return _NOT_NAMES.union(word.lower() for word in [*places, "U", "S", "K", "US", "UK"])
+    return _NOT_NAMES.union(word.lower() for word in [*places, "U", "S", "K", "US", "UK", *_TITLES])
 
 
 def known_words(texts: Iterable[str]) -> set[str]:
@@ -43,7 +44,9 @@ def new_names(sentence: str, known: Sequence[str], places: bool = False) -> list
         if match[0].islower() or not match[0].lower().islower() or word in allowed:
             continue
         is_opening = _OPENS.search(sentence[: match.start()]) is not None
-        if not (is_opening and _is_ordinary(word)) and word.removesuffix("s") not in allowed:
+        endings = ("s",) if places else ("s", "n", "an", "ian", "ns", "ans", "ians")  # Mali gives Malian
+        is_form = any(word.removesuffix(ending) in allowed for ending in endings)
+        if not (is_form or (is_opening and _is_ordinary(word))):
             found.append(match[0])
     return list(dict.fromkeys(found))
 
