@@ -17,6 +17,7 @@ import time
 from attrs import frozen
 
 from sctg.core import Generator, TokenGenerator
+from sctg.plugins.layouts.plain import Plain
 from sctg.core.terminal import progress
 
 
@@ -29,6 +30,13 @@ class Dawdler(TokenGenerator):
             step.batch.watch(step.rows[0], step.lm.decode(step.drafts[0].tokens))
             time.sleep(0.02)
         return logp
+
+
+@frozen
+class Sourced(Plain):
+    """Lets the toy model, which has no chat template, be asked for versions that keep their facts."""
+
+    shows_sources = True
 
 
 @frozen

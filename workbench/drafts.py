@@ -35,12 +35,17 @@ class Line(Slot):
         return self.text is not None and (self.retyped or not self.is_generated)
 
     @property
+    def is_invented(self) -> bool:
+        """Whether a model wrote it from none of the writer's facts or sentences."""
+        return self.is_generated and not (self.retyped or self.source or self.stop == "given")
+
+    @property
     def warnings(self) -> list[str]:
         """Why a model's sentence needs checking."""
         if not self.is_generated or self.retyped:
             return []
         found = [f"It {flaw}." for flaw in self.flaws] + ["It was cut short."] * (self.stop == "length")
-        return ["Nothing that you gave supports it."] * (not self.source and self.stop != "given") + found
+        return ["Nothing that you gave supports it."] * self.is_invented + found
 
 
 @frozen

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from attrs import asdict
+from attrs import asdict, evolve
 
 from sctg.core import InputError, Schema
 from sctg.core.pipeline import differences, fact_fields
@@ -109,5 +109,8 @@ def job_view(job: Job) -> dict[str, Any]:
         "running": job.is_running,
         "message": job.message,
         "partial": {key: text for key, (_, text) in job.partial.items()} if job.is_running else {},
-        "versions": [_line_view(Line.of(slot)) | {"id": str(number)} for number, slot in enumerate(job.versions)],
+        "versions": [
+            _line_view(evolve(Line.of(slot), retyped=False)) | {"id": str(number)}
+            for number, slot in enumerate(job.versions)
+        ],
     }

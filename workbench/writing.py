@@ -93,7 +93,9 @@ class Offer:
         def watch(row: Row, text: str) -> None:
             job.show(str(row.branches[0]), row, text)
 
-        job.versions = rewriter.versions(manuscript, index, self.label, afresh=self.afresh, watch=watch)
+        found = rewriter.versions(manuscript, index, self.label, afresh=self.afresh, watch=watch)
+        # Rewording an invented sentence gives it no support.
+        job.versions = [evolve(slot, source=()) for slot in found] if plan.lines[index].is_invented else found
         job.spec = rewriter.pipeline.filled_spec
         job.go_on()
 

@@ -117,6 +117,19 @@ def test_writing_again_spares_the_writers_sentences_and_locked_ones(server):
     assert [reopened.column(field) for field in ("text", "label", "generated")] == [draft.column(field) for field in ("text", "label", "generated")]  # fmt: skip
 
 
+def test_a_version_is_only_as_supported_as_the_sentence_that_it_rewords(server):
+    draft = server.open()
+    draft.do("choose", choices={"schema": "toy", "layout": "sourced"})
+    draft.do("add-slot", plan=draft.plan["id"], label="Past")
+    draft.do("fill", plan=draft.plan["id"])
+    draft.job()
+    for line in draft.column("id")[2:]:
+        draft.do("offer", line=line)
+        draft.do("use-version", job=draft.job()["id"], number=0)
+    assert draft.column("source")[2:] == [[FUTURE], []]
+    assert ["Nothing that you gave supports it." in found for found in draft.column("warnings")[2:]] == [False, True]
+
+
 def test_closing_a_plan_keeps_what_was_typed_in_it(server):
     draft = server.open()
     other = draft.do("rearrange", plan=draft.plan["id"], labels=["Future", "Future"], beside=True)["draft"]["plans"][1]
