@@ -24,9 +24,12 @@ def desk(tmp_path_factory):
 
 
 @pytest.mark.benchmark(group="labelling 40 sentences")
-def test_one_reader_pass(benchmark, desk):
+@pytest.mark.parametrize("method", ["label_scores", "document_scores"])
+def test_one_reader_pass(benchmark, desk, method):
+    """`label_scores` is the reader that steers. Roles come from `document_scores`: the schema's labeller, if any."""
     pipeline = desk.engines.pipeline(desk.engines.default)
-    benchmark.pedantic(pipeline.label_scores, [[Document(HEADLINE, sentences=SENTENCES)]], rounds=3, warmup_rounds=1)
+    arguments = [Document(HEADLINE, sentences=SENTENCES)], pipeline.context
+    benchmark.pedantic(getattr(pipeline.spec.discriminator, method), arguments, rounds=3, warmup_rounds=1)
 
 
 @pytest.mark.benchmark(group="labelling 40 sentences")

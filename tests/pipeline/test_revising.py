@@ -202,6 +202,7 @@ def test_versions_start_in_turn_from_later_parts_of_the_sentence(old, openings):
     [
         ("Last year, the bank shut the Oslo bridge.", []),
         ("The bank closed the bridge last year.", ["leaves out Oslo"]),
+        (f"{PAST[:-1]}, angering drivers whose trips grew longer.", ["says much that the old sentence does not"]),
         (PAST, ["only repeats the old sentence"]),
     ],
 )

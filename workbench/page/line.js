@@ -10,6 +10,11 @@ import { askForVersions, showVersions } from "./versions.js";
 const KEYS = { v: "versions", n: "add", l: "lock", p: "paragraph", Delete: "aside", Backspace: "aside", r: "role" };
 const percent = (chance) => `${Math.round(100 * chance)}%`;
 
+let isPointerDown = false;
+for (const type of ["mousedown", "mouseup", "keydown"]) {
+  addEventListener(type, () => (isPointerDown = type === "mousedown"), { capture: true });
+}
+
 export class LineView {
   element = fromTemplate("#line-template");
   grip = $(".grip", this.element);
@@ -30,7 +35,9 @@ export class LineView {
     };
     for (const button of this.element.querySelectorAll("[data-do]")) button.onclick = () => this[button.dataset.do]();
     this.element.onkeydown = (event) => this.#key(event);
-    for (const type of ["focusin", "click"]) this.element.addEventListener(type, () => this.#makeCurrent());
+    // Showing the tools may shift the page, which must not happen between the press and the release of a click.
+    this.element.addEventListener("focusin", () => isPointerDown || this.#makeCurrent());
+    this.element.addEventListener("click", () => this.#makeCurrent());
   }
 
   update(line, index) {
