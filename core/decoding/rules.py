@@ -23,6 +23,7 @@ from sctg.core.text.sentences import is_boundary, may_end, openers
 _ENDING_SHARE = 0.3
 """A sentence ends at an end mark if the model gives at least this much to tokens that would start another."""
 _END_PRESSURE = 0.15
+_FREE_FORKS = 2
 _NEVER = r"[\x00-\x09\x0b-\x1f\xa0]|\.\.|  "
 _OPENING = re.compile(r'( ?)(?:[A-Z0-9]|"$|"[A-Z])')
 _CLOSING = re.compile(r"""[^\n]*[.!?]["”')]* ?\n+""")
@@ -150,8 +151,9 @@ class TokenRules:
                 followers[tuple(pair)].append(third)
         words = re.findall(r"[^\W\d]{5,}|\b[A-Z]\w{2,}", without_outlet(row.document.headline))
         anchors = {self.lm.encode(text)[0] for text in [*(f" {word}" for word in words), *words[:1]]}
-        # A model that is denied a name writes something odd in its place, so free text gets one try without the ban.
-        if (known := layout.known_text(row)) is None or not (row.source or draft.attempt):
+        # A model that is denied a name may write something odd in its place, so free text is first tried with no ban.
+        is_first_try = not (row.source or draft.attempt) and sum(row.branches) < _FREE_FORKS
+        if is_first_try or (known := layout.known_text(row)) is None:
             return _Surroundings(followers, anchors, None)
         spellings = [space + word.title() for word in known_words(known) for space in ("", " ")]
         texts = [*spellings, *known, *(f" {text}" for text in known)]

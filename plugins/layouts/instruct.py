@@ -5,7 +5,7 @@ from attrs import frozen
 from sctg.core import ANY, ChatLayout, Context, Conversation, Row, plain
 from sctg.core.models import Message
 from sctg.core.schema import Label
-from sctg.core.text import phrases
+from sctg.core.text import phrases, rough_words
 from sctg.plugins.layouts.facts import source_conversation
 from sctg.plugins.layouts.rewording import rewording_opening
 from sctg.plugins.layouts.wording import bridge, request, title, with_article
@@ -72,6 +72,7 @@ class Instruct(ChatLayout):
         examples = [label.examples[0] for label in self._shown(context)]
         shown = [] if row.source else [_instruction(row.label, context), *examples]
         echoes = any(phrases(text, _ECHO_WORDS) & phrases(other, _ECHO_WORDS) for other in shown)
+        echoes |= any(rough_words(text)[:3] == rough_words(example)[:3] for example in examples if not row.source)
         echoes |= text.lstrip('"').casefold().startswith(f"{row.label.casefold()}:")
         return ChatLayout.flaws(self, text, row, context) + ["echoes its instruction"] * echoes
 

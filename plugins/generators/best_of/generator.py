@@ -51,7 +51,11 @@ class BestOf(Generator):
 
     steers: ClassVar[bool] = True
     prefers_local: ClassVar[bool] = True  # it chooses by the current label alone, so candidates should aim at that
-    chat_defaults: ClassVar[Mapping[str, Any]] = {"n": 5, "generator": {"use": "dpc", "retries": 0, "max_tokens": 64}}
+    chat_defaults: ClassVar[Mapping[str, Any]] = {
+        "n": 4,
+        "first": 1,
+        "generator": {"use": "dpc", "retries": 0, "max_tokens": 64},
+    }
     served_defaults: ClassVar[Mapping[str, Any]] = {"generator": {"use": "naive", "retries": 0}}
 
     generator: Generator = field(factory=DPC)
