@@ -110,6 +110,7 @@ def test_labelled_documents_add_to_the_descriptions_and_nothing_is_written_twice
     write_documents(tmp_path / "few.jsonl", toy.corpus(20))
     test = world.root / "validation.jsonl"
     alone = new_schema("toy", out=tmp_path / "a", test=test, **options)
+    options["labeller"] |= {"members": 1, "width": 16}
     both = new_schema("toy", tmp_path / "few.jsonl", tmp_path / "b", test=test, **options)
     assert len(asked) == 2
     before, after = (read_about(schema.file("labeller.safetensors")) for schema in (alone, both))
@@ -160,6 +161,7 @@ def test_an_annotation_export_is_read_as_it_comes(options, asked, tmp_path):
     ]
     rows[2]["aliases"].append("Verdict")
     (tmp_path / "labels.json").write_text(json.dumps(rows))
+    options["labeller"] |= {"members": 1, "width": 16}
     schema = new_schema("toy", export, tmp_path / "s", **options | {"labels": tmp_path / "labels.json", "write": 4})
     assert schema.data.counts.transitions[0][1] == 2  # once in the export, and once in the labels' order
 

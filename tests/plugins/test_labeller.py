@@ -75,7 +75,7 @@ def test_the_chain_gives_the_marginals_of_every_label_sequence():
     model, vectors = LinearChain(5, 3).requires_grad_(False), torch.randn(4, 5)
     for parameter in model.parameters():
         parameter.normal_()
-    scores, transitions, weights = model._scores(vectors), model._transitions(), torch.zeros(4, 3)
+    scores, transitions, weights = model._scores(vectors), model._transitions(4), torch.zeros(4, 3)
     for path in map(list, product(range(3), repeat=4)):
         weights[range(4), path] += (scores[range(4), path].sum() + transitions[path[:-1], path[1:]].sum()).exp()
     torch.testing.assert_close(model(vectors).exp(), weights / weights.sum(1, keepdim=True))

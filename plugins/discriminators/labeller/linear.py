@@ -1,4 +1,4 @@
-"""The labeller for a schema with few labelled documents, or none: a linear-chain CRF over sentence vectors.
+"""The part of the labeller for a schema with few labelled documents, or none: a linear-chain CRF over sentence vectors.
 
 What it knows of position starts from the order of the schema's labels, and real labelled documents correct that.
 """
@@ -16,6 +16,8 @@ _SPREAD = 0.25
 _ORDER_TRUST = 0.7
 _STEP_BACK = 1.0
 """The cost, in nats, of a label that comes earlier in the order than the one before it."""
+_ORDERLY_LENGTH = 10
+"""A longer document goes back and forth, so the order counts for less in it."""
 _TEXT_PENALTY = 500.0
 """Doubled when no document is real, since a model's sentences are a poor guide to people's."""
 _ORDER_PENALTY = 3.0
@@ -37,7 +39,7 @@ class LinearChain(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         """log p(label), `[sentences, labels]`, for one document's sentence vectors."""
-        scores, transitions = self._scores(vectors), self._transitions()
+        scores, transitions = self._scores(vectors), self._transitions(len(vectors))
         before = _paths(scores[None], transitions)[0]
         after = _paths(scores.flip(0)[None], transitions.T)[0].flip(0)
         return (before + after - scores).log_softmax(-1)
@@ -72,8 +74,9 @@ class LinearChain(nn.Module):
         codes = pad_sequence([plan for _, plan in documents], batch_first=True)[..., None]
         ruled_out = (codes >= 0) & (codes != torch.arange(len(self.bias)))
         ends = torch.arange(len(documents)), torch.tensor([len(plan) - 1 for _, plan in documents])
+        transitions = torch.stack([self._transitions(len(plan)) for _, plan in documents])
         every, right = (
-            _paths(part, self._transitions())[ends].logsumexp(-1)
+            _paths(part, transitions)[ends].logsumexp(-1)
             for part in (scores, scores.masked_fill(ruled_out, _IMPOSSIBLE))
         )
         return (every - right).sum()
@@ -87,11 +90,19 @@ class LinearChain(nn.Module):
         share, centres = (index + 0.5) / len(vectors), (self.order.cumsum(0) - 0.5) / self.order.sum()
         expected = functional.normalize(_bump(share - centres, _SPREAD) * self.order, p=1, dim=1)
         places = torch.cat([index >= 0, index == 0, _bump(share - torch.linspace(0, 1, _PLACES - 2), 0.2)], 1)
-        return self._read(vectors) + _ORDER_TRUST * (expected + 0.05).log() + places @ self.place
+        return (
+            self._read(vectors)
+            + _ORDER_TRUST * _orderliness(len(vectors)) * (expected + 0.05).log()
+            + places @ self.place
+        )
 
-    def _transitions(self) -> Tensor:
+    def _transitions(self, length: int) -> Tensor:
         """`[label, next label]`"""
-        return self.transition - _STEP_BACK * self.order.outer(self.order).tril(-1)
+        return self.transition - _STEP_BACK * _orderliness(length) * self.order.outer(self.order).tril(-1)
+
+
+def _orderliness(length: int) -> float:
+    return min(1.0, _ORDERLY_LENGTH / length) ** 2
 
 
 def _bump(distance: Tensor, spread: float) -> Tensor:

@@ -16,6 +16,7 @@ from sctg.plugins.discriminators.labeller.linear import LinearChain
 
 _POOLS = 4
 _CUES = 8
+_LINEAR_SHARE = 0.6
 
 
 @frozen
@@ -26,7 +27,8 @@ class Shape:
     labels: tuple[str, ...]
     width: int = field(validator=within(4, 1024))
     members: int = field(validator=within(0, 32))
-    """With none, a `LinearChain` stands in for them."""
+    linear: bool = False
+    """Whether a `LinearChain` is averaged in, as it always is where there are no members."""
 
 
 class Seen(NamedTuple):
@@ -84,7 +86,7 @@ class Labeller(nn.Module):
         self.register_buffer("deviation", torch.ones(shape.states))
         self.register_buffer("bias", torch.zeros(len(shape.labels)))
         self.members = nn.ModuleList(Member(shape, dropout) for _ in range(shape.members))
-        self.linear = None if shape.members else LinearChain(shape.states, len(shape.labels))
+        self.linear = LinearChain(shape.states, len(shape.labels)) if shape.linear or not shape.members else None
 
     def see(self, document: Encoded) -> Seen:
         states = ((document.states.float() - self.mean) / self.deviation).clamp_(-5, 5)
@@ -92,10 +94,11 @@ class Labeller(nn.Module):
 
     def forward(self, document: Seen) -> Tensor:
         """log p(label), `[sentences, labels]`."""
-        if self.linear is not None:
-            return self.linear.forward(document.means())
-        logits = torch.stack([member([document])[0][0] for member in self.members]).mean(0)
-        return (logits + self.bias).log_softmax(-1)
+        linear = None if self.linear is None else self.linear.forward(document.means())
+        if linear is not None and not self.members:
+            return linear
+        logits = torch.stack([member([document])[0][0] for member in self.members]).mean(0) + self.bias
+        return (logits if linear is None else logits.lerp(linear, _LINEAR_SHARE)).log_softmax(-1)
 
 
 def _cues(lengths: Tensor) -> Tensor:

@@ -37,7 +37,7 @@ class LabellerTrainer(Trainer):
     members: int = field(default=8, validator=within(1, 32))
     """How many small taggers are trained and averaged."""
     linear_below: int = field(default=2000, validator=within(0))
-    """With fewer sentences labelled by people, a linear model is trained instead, helped by the labels' order."""
+    """With fewer sentences labelled by people, a linear model that knows the labels' order is averaged in."""
     epochs: int = field(default=10, validator=within(1))
     width: int = field(default=96, validator=within(4, 1024))
     learning_rate: float = field(default=2e-3, validator=within(0, 1))
@@ -52,23 +52,20 @@ class LabellerTrainer(Trainer):
     def train(self, job: TrainingJob) -> dict[str, Any]:
         schema, documents = job.context.schema, job.labelled
         by_people = sum(label != ANY for document in documents if not mark_of(document) for label in document.labels)
-        is_linear = by_people < self.linear_below
+        is_linear = by_people < max(1, self.linear_below)
         is_real = [mark_of(document) != MODEL_WRITTEN for document in documents]
+        for name in () if by_people else _NETWORK_OPTIONS:
+            if getattr(self, name) != fields_dict(LabellerTrainer)[name].default:
+                raise InputError(f"the labeller's {name!r} has no effect: with no human labels, it is a linear model")
         if is_linear:
-            for name in _NETWORK_OPTIONS:
-                if getattr(self, name) != fields_dict(LabellerTrainer)[name].default:
-                    raise InputError(
-                        f"the labeller's {name!r} has no effect, since {by_people} sentences that people labelled "
-                        "train only a linear model. Leave it out, or lower 'linear_below'"
-                    )
             labels = schema.data.labels
             examples = [Document("", [label.name], [text]) for label in labels for text in label.examples]
             documents, is_real = documents + examples, is_real + [False] * len(examples)
         reader = PassageReader(self.backbone, self.layer, job.context.device)
         encoded = read_cached(reader, documents, "reading")
         torch.manual_seed(self.seed)
-        members = 0 if is_linear else self.members
-        shape = Shape(self.layer, encoded[0].states.shape[1], tuple(schema.labels), self.width, members)
+        members = self.members if by_people else 0
+        shape = Shape(self.layer, encoded[0].states.shape[1], tuple(schema.labels), self.width, members, is_linear)
         labeller = Labeller(shape, self.dropout)
         sample = torch.cat([document.states for document in encoded[:: len(encoded) // 64 + 1]]).float()
         labeller.mean, labeller.deviation = sample.mean(0), sample.std(0) + 1e-3
@@ -77,11 +74,11 @@ class LabellerTrainer(Trainer):
         if labeller.linear is not None:
             labeller.linear.order = torch.tensor([float(label.steerable) for label in schema.data.labels])
             labeller.linear.learn([document.means() for document in seen], plans, is_real)
-        else:
-            codes = torch.cat(plans)
-            labeller.bias = -self.balance * codes[codes >= 0].bincount(minlength=len(schema.labels)).clamp(min=1).log()
-            for number, member in enumerate(labeller.members):
-                self._fit(member, number, seen, plans, job.identity(self, reader.identity))
+        codes = torch.cat(plans)
+        labeller.bias = -self.balance * codes[codes >= 0].bincount(minlength=len(schema.labels)).clamp(min=1).log()
+        identity = job.identity(self, reader.identity, [label.examples for label in schema.data.labels])
+        for number, member in enumerate(labeller.members):
+            self._fit(member, number, seen, plans, identity)
         labeller.half().float().eval().requires_grad_(False)  # score the weights as they are stored
         figures = {}
         for split, held in job.held_out.items():
