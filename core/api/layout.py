@@ -17,7 +17,7 @@ from sctg.core.models.chat import ChatTemplate, Conversation, has_chat_template
 from sctg.core.store.options import within
 from sctg.core.text.clean import tidy
 from sctg.core.text.flaws import finished, flaws, is_chat_talk
-from sctg.core.text.grounding import departures, note_flaws
+from sctg.core.text.grounding import borrowed_words, departures, note_flaws
 from sctg.core.text.names import new_names
 from sctg.core.text.rewording import rewording_flaws
 
@@ -142,4 +142,11 @@ class ChatLayout(Layout):
         return self.conversation(row, context, firsts[fitting])
 
     def flaws(self, text: str, row: Row, context: Context) -> list[str]:
-        return Layout.flaws(self, text, row, context) + ["talks to the user"] * is_chat_talk(text)
+        found = Layout.flaws(self, text, row, context) + ["talks to the user"] * is_chat_talk(text)
+        if any(note in row.document.facts for note in row.source):
+            shown = [
+                turn["content"] for turn in self.conversation(row, context).messages if turn["role"] == "assistant"
+            ]
+            if words := borrowed_words(text, shown, [row.document.headline, *row.document.facts, *row.sentences]):
+                found.append(f"borrows from an example: {', '.join(words)}")
+        return found

@@ -27,7 +27,7 @@ from sctg.core.spec.converter import plugin_converter
 from sctg.core.spec.registry import Registry
 from sctg.core.spec.spec import load_spec
 from sctg.core.store.options import build
-from sctg.core.store.storage import digest
+from sctg.core.store.storage import digest, file_digest
 from sctg.core.terminal import notice, progress
 
 if TYPE_CHECKING:
@@ -108,7 +108,8 @@ class Pipeline:
         """The fingerprint, with the discriminator's weights in it if they are to place these prompts' facts."""
         if not (any(map(self._has_facts_to_write, prompts)) and self._fact_planner.scorer):
             return self.fingerprint
-        return digest(self.fingerprint, provenance([self.spec.discriminator], self.context))
+        weights = [file_digest(path) for path in sorted(self.schema.folder.glob("*.safetensors"))]  # a labeller's too
+        return digest(self.fingerprint, provenance([self.spec.discriminator], self.context), weights)
 
     @cached_property
     def _fact_planner(self) -> FactPlanner:

@@ -144,6 +144,13 @@ def covers(text: str, note: str) -> bool:
     return coverage(note, text) > 0.5 and not omissions(note, text)
 
 
+def borrowed_words(sentence: str, examples: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The sentence's words that come from the examples that a model was shown, and not from the `known` texts."""
+    foreign = set(_content(" ".join(examples)).values())
+    allowed = _content(" ".join(known))
+    return [word for stem, word in _content(sentence).items() if word in foreign and stem not in allowed]
+
+
 def note_flaws(sentence: str, notes: Sequence[str], known: Sequence[str]) -> list[str]:
     """What keeps the sentence from being its notes in prose, no more and no less. `known` texts may lend words."""
     found = []

@@ -134,6 +134,11 @@ def test_the_model_reads_only_its_own_fact(make_chat):
     assert "Oslo" not in json.dumps(messages)
 
 
+def test_a_word_from_the_prompts_examples_is_flagged(make_chat):
+    document = make_chat(generator=Scribe("Last year at the zoo")).generate("Oslo bank", "Past", facts=FACTS)
+    assert document.extra["flaws"] == [{"index": 0, "flaw": "borrows from an example: zoo"}]
+
+
 def test_a_layout_that_cannot_show_facts_is_refused(make):
     with pytest.raises(InputError, match="the layout 'plain' cannot show them"):
         make(generator="naive").generate("Oslo bank", facts=FACTS)
