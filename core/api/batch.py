@@ -73,6 +73,11 @@ class Row(Holder):
         return self.sources[self.position] if self.sources else ()
 
     @property
+    def states_fact(self) -> bool:
+        """Whether the sentence being written is a writer's fact. Its role is settled, and control would distort it."""
+        return any(text in self.document.facts for text in self.source)
+
+    @property
     def following(self) -> list[str]:
         """The given sentences that come after the one being written."""
         return [text for text in self.given[self.position + 1 :] if text is not None]

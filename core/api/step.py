@@ -65,16 +65,19 @@ class Step:
     def score(self, candidates: Tensor, hidden: Tensor | None = None) -> Tensor:
         """Σ_d discount^|d| · log p(label at position + d | the text, then the candidate), `[rows, k]`.
 
-        `hidden` stands in for the model's own hidden states.
+        `hidden` stands in for the model's own hidden states. A row that states a fact scores 0.
         """
         spec = self.context.spec
+        steered = self.logits.new_tensor([[not row.states_fact] for row in self.rows])
+        if hidden is None and not steered.any():
+            return steered.expand(candidates.shape)
         step = self if hidden is None else evolve(self, hidden=hidden)
         scores = self.context.hooks.score_codes(step=step, candidates=candidates, offsets=spec.structure.offsets)
         wanted = (*candidates.shape, len(spec.structure.offsets))
         if not isinstance(scores, Tensor) or scores.shape != wanted:
             raise PluginError(f"{spec.discriminator.use!r}: score_codes must return a tensor of shape {wanted}")
         weights = [spec.structure.weights(draft.row.plan, draft.position) for draft in self.drafts]
-        total = torch.bmm(scores, scores.new_tensor(weights)[..., None])[..., 0]
+        total = torch.bmm(scores, scores.new_tensor(weights)[..., None])[..., 0] * steered
         self.require(total.sum(-1).isfinite(), spec.discriminator.use, "a score that is not finite")
         return total
 

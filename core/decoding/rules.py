@@ -22,6 +22,8 @@ from sctg.core.text.sentences import is_boundary, may_end, openers
 
 _ENDING_SHARE = 0.3
 """A sentence ends at an end mark if the model gives at least this much to tokens that would start another."""
+_FACT_SHARPNESS = 2.0
+"""A fact is put into words at half the temperature."""
 _END_PRESSURE = 0.15
 _FREE_FORKS = 2
 _NEVER = r"[\x00-\x09\x0b-\x1f\xa0]|\.\.|  "
@@ -109,6 +111,8 @@ class TokenRules:
         repeats = []
         for row, draft in enumerate(drafts):
             around = draft.own(_Surroundings, lambda draft=draft: self._surroundings(draft, layout))  # type: ignore[misc]
+            if draft.row.states_fact:
+                logits[row] *= _FACT_SHARPNESS
             if not draft.tokens:
                 logits[row] += self._opening(draft)
             elif self.may_end(draft):  # it did not end here, so it must not start another sentence

@@ -15,7 +15,7 @@ _CHAT_TALK = re.compile(
     r"^\W*(?:Sure|Certainly|Of course|Okay|OK)[,.!]|^Here(?: is|'s| are) (?:a|an|the|your|my)\b.*\b(?:sentence|version)"
     r"|^(?:[A-Z][\w']* ){0,2}[A-Z][A-Za-z]+: |^I(?:'m| am) sorry, but|\b[Aa]s an AI\b"
     r"|\b(?i:next|first|following|this) sentence\b"
-    r"|\b(?:the|this|your) headline\b|\b[Ll]et me know\b"
+    r"|\b(?:the|this|your) headline\b|\b[Ll]et me know\b|\bhere to (?:assist|help)\b"
 )
 
 

@@ -128,7 +128,7 @@ class BestOf(Generator):
 
     def judged(self, row: Row, candidates: Sequence[Sentence], context: Context) -> list[_Entry]:
         chances = [0.5] * len(candidates)
-        if row.label != ANY:
+        if row.label != ANY and not row.states_fact:
             scores = context.hooks.sentence_scores(sentences=candidates, context=context)
             chances = scores[:, context.schema.labels.index(row.label)].exp().clamp(_SURE, 1 - _SURE).tolist()
         entries = []
@@ -142,5 +142,6 @@ class BestOf(Generator):
                 - self.novelty_weight * stale
                 - 100 * faults
             )
-            entries.append(_Entry(candidate, merit, chance >= self.enough and stale <= _FRESH and not faults))
+            fits = row.states_fact or (chance >= self.enough and stale <= _FRESH)
+            entries.append(_Entry(candidate, merit, fits and not faults))
         return entries
