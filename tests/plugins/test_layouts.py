@@ -1,4 +1,6 @@
+import json
 from typing import ClassVar
+from unittest import mock
 
 import pytest
 import torch
@@ -137,3 +139,60 @@ def test_a_long_document_keeps_its_headline_and_latest_sentence(make_chat, layou
 def test_a_chat_layout_refuses_a_model_with_no_template(make):
     with pytest.raises(InputError, match=r"'instruct' needs a chat template, and .*gpt2 has none"):
         make(layout="instruct").generate("Oslo", ["Past"])
+
+
+@pytest.fixture
+def worded(own_schema):
+    """The toy schema, with an example and openings for one label."""
+    data = json.loads((own_schema / "schema.json").read_text())
+    for label in data["labels"]:
+        if label["name"] == "Future":
+            label |= {
+                "examples": ["The zoo will open soon."],
+                "example_headline": "Zoo",
+                "openings": ["Soon,", "Later,"],
+            }
+    toy.save_json(own_schema / "schema.json", data)
+    return str(own_schema)
+
+
+def test_examples_are_shown_only_if_asked_and_may_not_be_copied(make_chat, worded):
+    bare, shown = (make_chat(schema=worded, generator="naive", layout={"examples": flag}) for flag in (False, True))
+    assert "zoo" not in text_of(bare)
+    assert "Topic: Zoo\n" in text_of(shown) and "assistant\nThe zoo will open soon.<|close|>" in text_of(shown)
+    row = Row(Document("Oslo", ["Future"]), 0)
+    assert shown.spec.layout.flaws("The zoo will cost the bank more.", row, shown.context) == ["echoes its instruction"]
+
+
+def test_a_document_takes_each_opening_once(make_chat, worded):
+    pipeline = make_chat(
+        schema=worded, generator={"use": "naive", **SHORT, "max_tokens": 16}, layout={"openings": True}
+    )
+    first, second, third = (text.split(",")[0] for text in pipeline.generate("Oslo", ["Future"] * 3).texts)
+    assert {first, second} == {"Soon", "Later"} and third not in (first, second)
+
+
+def test_a_new_name_is_a_flaw_and_then_cannot_be_sampled(make):
+    def article(**layout):
+        prompts = [Document("The bank weighs plan", ["Past"] * 4, id=number) for number in range(6)]
+        pipeline = make(generator="naive", layout=layout)
+        pipeline.context.models = {}  # the token rules are made with the list of places
+        return [text for item in pipeline.generate_all(prompts) for text in item.texts]
+
+    with (
+        mock.patch("sctg.core.text.names.harmless_names", frozenset),
+        mock.patch("sctg.core.decoding.rules.harmless_names", frozenset),
+    ):
+        named, nameless = article(new_names=True), article(new_names=False)
+    assert any(place in text for text in named for place in toy.WHERE)
+    assert not any(place in text for text in nameless for place in toy.WHERE)
+
+
+def test_a_fact_is_written_without_steering(make_chat):
+    def written(strength, facts):
+        return make_chat(generator={"use": "dpc", "strength": strength, **SHORT}).generate(
+            "Oslo", ["Past"], facts=facts
+        )
+
+    assert written(0, [EARLIER]).texts == written(900, [EARLIER]).texts
+    assert written(0, []).texts != written(900, []).texts

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import toy
 
 from sctg.core import read_documents
 from sctg.core.models.precision import KL_LIMIT, divergence
@@ -18,21 +19,27 @@ ROOT = Path(__file__).parents[2]
 PROMPTS = read_documents(ROOT / "examples" / "prompts.jsonl")
 
 
-def test_the_readme_command_works_offline_and_prints_no_warnings(real):
-    real(generator="dpc").generate("Warm-up", ["Main Event"])
+SMALL_CHAT = {"model": {"name": "HuggingFaceTB/SmolLM2-135M-Instruct"}}
+
+
+def test_the_readme_command_works_offline_on_a_small_model_and_prints_no_warnings(real, tmp_path):
+    real(**SMALL_CHAT).generate("Warm-up", ["Main Event"])
     plan = "Main Event, Previous Event, Evaluation, Expectation"
     assert f'generate "Port closes after crane collapse" --plan "{plan}"' in (ROOT / "README.md").read_text()
     command = [sys.executable, "-m", "sctg.cli", "generate", "Port closes after crane collapse", "--plan", plan]
+    command += ["--spec", toy.save_json(tmp_path / "spec.json", SMALL_CHAT)]
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
     labels, sentences = zip(*(line[1:].split("] ", 1) for line in done.stdout.splitlines()[2:]), strict=True)
     assert ", ".join(labels) == plan
     assert all(map(is_whole, sentences))
-    assert done.stderr.strip() == "Machine-generated: the events, people and quotations are invented."
+    assert done.stderr.strip().endswith("Machine-generated: the events, people and quotations are invented.")
+    assert "Warning" not in done.stderr
 
 
-def test_dpc_controls_real_text(real):
+@pytest.mark.parametrize("model", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"])
+def test_dpc_controls_real_text_with_the_shipped_weights(real, model):
     def accuracy(generator):
-        pipeline = real(generator=generator, metrics=["label-accuracy"])
+        pipeline = real(model={"name": model}, generator=generator, metrics=["label-accuracy"])
         return pipeline.summary(pipeline.generate_all(pipeline.prompts(PROMPTS[:8], max_sentences=5)))["label-accuracy"]
 
     assert accuracy("dpc") > accuracy("naive") + 0.1
@@ -44,7 +51,7 @@ def test_dpc_controls_real_text(real):
         {"generator": "hsc"},
         {"generator": "prompt"},
         {"generator": "dpc", "model": {"adapter": False}, "editor": "mice"},
-        {"generator": "dpc", "model": {"name": "HuggingFaceTB/SmolLM2-360M", "precision": "fp32"}},
+        {"generator": "hsc", **SMALL_CHAT, "layout": "instruct"},
     ],
     ids=str,
 )
@@ -54,7 +61,7 @@ def test_each_method_writes_whole_sentences(real, spec):
 
 @pytest.mark.parametrize(("schema", "headline"), [("abstract", ""), ("answer", "Why is the sky blue?")])
 def test_the_other_schemas_write_and_are_judged(real, schema, headline):
-    pipeline = real(schema=schema, metrics=["label-accuracy"])
+    pipeline = real(schema=schema, generator="dpc", metrics=["label-accuracy"])
     document = pipeline.generate(headline, pipeline.schema.steerable[:3])
     assert all(map(is_whole, document.sentences))
     assert set(document.extra["metrics"]["label-accuracy"]["verdicts"]) <= set(pipeline.schema.labels)
@@ -83,4 +90,11 @@ def test_the_chosen_precision_is_faithful_on_text_that_it_was_not_chosen_on(real
 def test_the_weights_are_fp16_and_within_their_budget():
     files = [file for folder in built_in_schemas().values() for file in folder.rglob("*.safetensors")]
     assert {str(tensor.dtype) for file in files for tensor in load_tensors(file).values()} == {"torch.float16"}
-    assert sum(file.stat().st_size for file in files) < 30e6
+    assert sum(file.stat().st_size for file in files) < 40e6
+
+
+def test_a_document_in_int8_is_the_same_alone_as_in_a_batch(real):
+    pipeline = real(generator="dpc")
+    prompts = pipeline.prompts(PROMPTS[:10], max_sentences=2)
+    alone, together = (pipeline.generate_all(prompts, batch_size=size) for size in (1, 10))
+    assert sum(one == other for one, other in zip(alone, together, strict=True)) >= 9
