@@ -87,6 +87,8 @@ def _kept(document: Document, model: str) -> Document:
     """The document without its gaps and its record of the run, marked as the model's."""
     whole = document.without_gaps()
     sentences = [bare(text, label) for label, text in zip(whole.labels, whole.texts, strict=True)]
+    title = whole.headline.casefold().rstrip(".")  # a first reply is sometimes only the title again
+    sentences = ["" if text.casefold().rstrip(".") == title else text for text in sentences]
     kept = Document(whole.headline, whole.labels, sentences, whole.id).without_gaps()
     return marked(kept, MODEL_WRITTEN, model)
 
