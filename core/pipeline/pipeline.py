@@ -20,8 +20,9 @@ from sctg.core.errors import InputError, ServerError
 from sctg.core.pipeline.evaluation import STANDARD_METRICS, figure, measure, notes_on
 from sctg.core.pipeline.facts import FactPlanner, fact_fields
 from sctg.core.pipeline.manuscript import Manuscript, Slot
-from sctg.core.pipeline.prompts import prepare, set_aside
+from sctg.core.pipeline.prompts import WRITTEN_FIELDS, prepare, set_aside
 from sctg.core.pipeline.provenance import provenance
+from sctg.core.pipeline.records import restored
 from sctg.core.pipeline.writing import Writer
 from sctg.core.spec.converter import plugin_converter
 from sctg.core.spec.registry import Registry
@@ -183,7 +184,10 @@ class Pipeline:
 
         If the prompt has facts, each other slot gets one to keep to, or else is a gap.
         """
-        manuscript = Manuscript.of(prompt, seed, keep_text=fill)
+        manuscript = Manuscript.of(set_aside(prompt, WRITTEN_FIELDS), seed, keep_text=fill)
+        if fill:
+            earlier = restored(prompt, self.schema).slots
+            manuscript.slots = [old if old.text else new for old, new in zip(earlier, manuscript.slots, strict=True)]
         if self.spec.generator.copies_text:  # it has nothing to copy into a gap
             for index in (index for index, text in enumerate(prompt.sentences) if text is None):
                 manuscript.slots[index] = Slot(prompt.labels[index], stop="gap")

@@ -71,7 +71,13 @@ def prepare(
             if label not in (ANY, *schema.steerable) and not is_given:
                 choices = ", ".join(schema.steerable)
                 raise InputError(f"{document.place}: label {index + 1}: {label!r} is not steerable. Choices: {choices}")
-        document = set_aside(document, WRITTEN_FIELDS)
+        if fill and document.extra.get("machine_generated") is True:  # it must still say who wrote which sentence
+            listed = {
+                name: entries for name in ("stops", "sources") if isinstance(entries := document.extra.get(name), list)
+            }
+            document = document.adding(**{name: entries[:max_sentences] for name, entries in listed.items()})
+        else:
+            document = set_aside(document, WRITTEN_FIELDS)
         sentences = document.sentences[:max_sentences] if fill or keep_text else ()
         prompts.append(evolve(document, labels=document.labels[:max_sentences], sentences=sentences))
     return prompts

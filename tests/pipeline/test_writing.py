@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import pytest
 import toy
-from attrs import frozen
+from attrs import evolve, frozen
 
 from sctg.core import DecodeState, Document, Editor, Generator, LanguageModel, Observer, PluginError, Sentence
 from sctg.core.errors import Stopped
@@ -194,3 +194,11 @@ def test_reference_leaves_a_gap_as_it_is(make, fill):
     gapped = Document("Oslo", ["Past", "Opinion", "Future"], [SENTENCES[0], None, SENTENCES[1]])
     (copied,) = make(generator="reference").generate_all([gapped], fill=fill)
     assert (copied.sentences, copied.extra["stops"]) == (gapped.sentences, ["given", "gap", "given"])
+
+
+def test_filling_again_still_tells_the_models_sentences_from_the_writers(make):
+    pipeline = make()
+    (first,) = pipeline.generate_all([Document("Oslo", toy.PLAN[:3], [SENTENCES[0], None, None])], fill=True)
+    (again,) = pipeline.generate_all([evolve(first, sentences=[*first.sentences[:2], None])], seed=1, fill=True)
+    assert again.extra["stops"] == first.extra["stops"] == ["given", "end", "end"]
+    assert not [name for name in again.extra if name.startswith("original_")]
