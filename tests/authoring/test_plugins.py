@@ -62,7 +62,7 @@ def test_every_built_in_keeps_the_contract(world, kind, name):
             "not finite",
         ),
         (
-            "(Discriminator):\n def label_scores(self, documents, context): return [torch.eye(4)[context.schema.codes(d.labels)].log_softmax(-1) for d in documents]",
+            "(Discriminator):\n def label_scores(self, documents, context): return [torch.eye(4)[context.schema.codes(d.labels or ['*'] * len(d.texts))].log_softmax(-1) for d in documents]",
             "its own label",
         ),
         (

@@ -42,7 +42,7 @@ def test_a_document_is_written_one_request_a_sentence(served, mock):
     assert (document.texts[0], document.extra["stops"]) == (GOOD, ["end", "end"])
     body = mock.requests[1].body
     assert [message["role"] for message in body["messages"]] == ["system", "user", "assistant", "user"]
-    assert (body["messages"][2]["content"], "Future" in body["messages"][3]["content"]) == (GOOD, True)
+    assert (body["messages"][2]["content"], "future" in body["messages"][3]["content"]) == (GOOD, True)
     assert (body["temperature"], body["max_tokens"], body["reasoning_effort"]) == (0.3, 40, "none")
     assert pipeline.context.usage == {"requests": 2, "prompt tokens": 100, "completion tokens": 20, "kept tokens": 15}
     assert Pipeline(document.extra["spec"]).spec == pipeline.spec
@@ -184,7 +184,7 @@ def test_an_editor_and_metrics_work_on_served_text(served, world):
 
 def test_a_sentence_that_departs_from_its_fact_is_asked_for_again(served, mock):
     mock.script("The council closed the bridge in Oslo last year, said Maria Holm.", GOOD)
-    document = served().generate("Oslo bridge", ["Past"], facts=["council closed bridge in Oslo last year"])
+    document = served().generate("Oslo bridge", ["*"], facts=["council closed bridge in Oslo last year"])
     assert (list(document.texts), document.extra["flaws"]) == ([GOOD], [])
     assert "council closed bridge in Oslo" in mock.requests[0].body["messages"][-1]["content"]
 

@@ -35,9 +35,9 @@ def test_every_generator_runs_under_every_layout_with_no_training(make_chat, lay
 
 def test_instruct_asks_for_each_role_and_chat_names_none(make_chat):
     instructed, chatted = (text_of(make_chat(layout=name, generator="naive")) for name in ("instruct", "chat"))
-    assert instructed.index("Past") < instructed.index(f"assistant\n{EARLIER}<|close|>") < instructed.index("Future")
+    assert instructed.index("past") < instructed.index(f"assistant\n{EARLIER}<|close|>") < instructed.index("future")
     assert instructed.endswith("<|open|>assistant\n")
-    assert "Past" not in chatted and "Future" not in chatted
+    assert "past" not in chatted.lower() and "future" not in chatted.lower()
     assert chatted.endswith(f"<|open|>assistant\nOslo bank\n\n{EARLIER}")
 
 
