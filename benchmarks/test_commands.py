@@ -1,6 +1,7 @@
 """Every command and its Python call, on a small input and on ten times as much.
 
 A command is a process of its own, so it pays for imports and loading. The calls share this process and its models.
+Those that write use GPT-2; test_speed.py times the recommended model.
 """
 
 import json
@@ -18,6 +19,7 @@ from sctg.core import (
     Document,
     Pipeline,
     Registry,
+    Reviser,
     Schema,
     check_plugin,
     generate_file,
@@ -34,6 +36,7 @@ from sctg.study.tasks import peak_memory
 
 ROOT = Path(__file__).parents[1]
 ORIGINALS = ROOT.parent / "shared" / "data" / "csabstruct" / "original"
+SMALL = ROOT / "examples" / "small.json"
 HEADLINE = "Port closes after crane collapse"
 REVIEWS = read_documents(ROOT / "examples" / "reviews.csv")
 TRAINERS = {
@@ -79,14 +82,21 @@ def training(name):
 
 GROWING = {
     "generate HEADLINE": (
-        lambda given: f"generate Port --plan {','.join(given.plan)}",
+        lambda given: f"generate Port --spec {SMALL} --plan {','.join(given.plan)}",
         lambda given: given.pipeline.generate("Port", given.plan),
     ),
     "generate --input": (
-        "generate --input corpus.jsonl --output out.jsonl --max-sentences 1",
+        f"generate --input corpus.jsonl --output out.jsonl --max-sentences 1 --spec {SMALL}",
         lambda given: generate_file(given.pipeline, read_documents("corpus.jsonl"), "out.jsonl", max_sentences=1),
     ),
     "label": ("label --input corpus.jsonl", lambda given: given.pipeline.label(read_documents("corpus.jsonl"))),
+    "revise --plan": (
+        "revise --input corpus.jsonl --plan Main-Event,Evaluation,Expectation --output out.jsonl",
+        lambda given: [
+            Reviser(given.pipeline).rearrange(item, "Main Event, Evaluation, Expectation")
+            for item in read_documents("corpus.jsonl")
+        ],
+    ),
     "evaluate": (
         "evaluate --input corpus.jsonl",
         lambda given: given.pipeline.evaluate(read_documents("corpus.jsonl")),
@@ -115,7 +125,7 @@ FIXED = {
 
 @pytest.fixture(scope="module")
 def pipeline():
-    warm = Pipeline()
+    warm = Pipeline(SMALL)
     warm.evaluate([warm.generate("Warm-up", warm.schema.steerable[:1])])
     return warm
 
