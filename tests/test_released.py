@@ -10,6 +10,7 @@ from studies import records
 from sctg.core import Pipeline
 from sctg.core.store.options import merge
 from sctg.study import Study, import_ratings
+from sctg.workbench.shelf import Shelf
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -45,3 +46,10 @@ def test_a_run_takes_ratings_and_keeps_them_when_it_is_run_again(release, tmp_pa
     Study(stored / "study.json").run(run)
     assert [record["sentences"] for record in records(run)] == before
     assert import_ratings(run, []) == rated
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASED.glob("*/drafts")), ids=name)
+def test_a_workbench_draft_keeps_its_text_and_its_gap(folder):
+    (draft,) = Shelf(folder).drafts()
+    assert (draft.headline, draft.facts) == ("Port reopens", "ships return next week")
+    assert [line.text for line in draft.plans[0].lines] == ["The port reopened on Monday.", None]
