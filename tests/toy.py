@@ -22,6 +22,7 @@ FORMS = {
     "Future": ["The {who} will review the {what} in {where} next month.", "The {what} could cost the {who} more soon."],
     "Note": ["Picture of the {what} in {where}."],
 }
+CLASSES = ["contradiction", "neutral", "entailment"]
 PLAN = ["Past", "Opinion", "Future", "Past", "Future"]
 
 
@@ -93,6 +94,10 @@ def build_models(root):
     for name, model in built.items():
         model.save_pretrained(root / name)
         tokenizer.save_pretrained(root / name)
+    built["bert"].config.id2label = dict(enumerate(CLASSES))
+    built["bert"].config.label2id = {name: index for index, name in enumerate(CLASSES)}
+    for part in built["bert"], tokenizer:
+        part.save_pretrained(root / "entailment")
     build_chat_model(root / "chat")
     config = transformers.T5Config(
         vocab_size=32128, d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2, decoder_start_token_id=0

@@ -28,6 +28,7 @@ def test_every_built_in_keeps_the_contract(world, kind, name):
     options = {
         "classifier": {"name": bert},
         "topicality": {"model": bert},
+        **{name: {"model": str(world.root / "entailment")} for name in ("consistency", "faithfulness", "facts-used")},
         "perplexity": {"model": str(world.root / "llama")},
     }
     spec = world.spec

@@ -1,6 +1,3 @@
-import json
-import shutil
-
 import pytest
 import torch
 import transformers
@@ -10,17 +7,10 @@ from sctg.plugins.metrics.entailment import base
 from sctg.plugins.metrics.entailment.consistency import Consistency
 from sctg.plugins.metrics.entailment.faithfulness import Copied, FactsUsed, Faithfulness, Invented
 
-CLASSES = ["contradiction", "neutral", "entailment"]
 
-
-@pytest.fixture(scope="module")
-def model(world, tmp_path_factory):
-    """The toy classifier, with its classes renamed."""
-    folder = shutil.copytree(world.root / "bert", tmp_path_factory.mktemp("entailment") / "model")
-    config = json.loads((folder / "config.json").read_text())
-    config |= {"id2label": dict(enumerate(CLASSES)), "label2id": {name: index for index, name in enumerate(CLASSES)}}
-    (folder / "config.json").write_text(json.dumps(config))
-    return str(folder)
+@pytest.fixture
+def model(world):
+    return str(world.root / "entailment")
 
 
 @pytest.fixture
