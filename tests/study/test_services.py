@@ -111,7 +111,7 @@ def test_a_served_model_joins_a_study_and_outlives_its_server(world, tmp_path, m
     reader = {"use": "sequential", "reader": world.spec["model"]["name"]}
     pipelines = {
         "served": served,
-        "best-of": served | {"generator": {"use": "best-of", "n": 2}, "discriminator": reader},
+        "best-of": served | {"generator": {"use": "best-of", "n": 2, "enough": 1}, "discriminator": reader},
         "local": {"model": world.spec["model"], "generator": "dpc"},
         "theirs": {"documents": "prompts.jsonl"},
     }
