@@ -124,7 +124,7 @@ def test_a_served_model_joins_a_study_and_outlives_its_server(world, tmp_path, m
     mock.requests.clear()
     alone, best_of, local, _ = run(spec, out)["pipelines"]
     assert [alone["usage"][key] for key in ("requests", "prompt tokens", "completion tokens")] == [4, 200, 40]
-    assert best_of["usage"]["requests"] == len(mock.requests) >= 8
+    assert best_of["usage"]["requests"] == 8 <= len(mock.requests)  # one from the failed run may arrive late
     assert (alone["precisions"], local["precisions"], local["tokens_per_second"] > 0) == ([], ["fp32"], True)
     stored = "".join(file.read_text("utf-8") for file in out.rglob("*.*"))
     assert (servers.KEY in stored, mock.url in stored, "server: mock" in stored) == (False, False, True)
