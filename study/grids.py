@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from sctg.core.api.components import Generator
-from sctg.core.decoding.controller import Controller
 from sctg.core.errors import InputError
 from sctg.core.pipeline.pipeline import Pipeline
 
@@ -54,6 +53,8 @@ def effect(pipeline: Pipeline, has_facts: bool) -> dict[str, Any]:
     if not all(type(part).__module__.startswith("sctg.") for part in parts):
         return found
     *_, writer = (part for part in spec.generator.parts() if isinstance(part, Generator))  # inside any `best-of`
+    from sctg.core.decoding.controller import Controller  # here, so that commands on ratings never import torch
+
     has_own_prompt = isinstance(writer, Controller) and writer.overrides("prompt")
     if not writer.steers:
         found["structure"] = offsets if has_own_prompt else None

@@ -8,7 +8,6 @@ from sctg.core.api.batch import Batch, Row, Sentence
 from sctg.core.api.context import Context
 from sctg.core.api.generating import next_sentences
 from sctg.core.api.layout import ChatLayout
-from sctg.core.models.state import DecodeState
 from sctg.core.text.clean import plain
 
 _BRIDGES = 4
@@ -49,6 +48,8 @@ def needs_bridge(row: Row, context: Context) -> bool:
 
 def bridged(rows: Sequence[Row], batch: Batch) -> list[Sentence]:
     """For each of the first few rows, the candidate after which the following sentence is likeliest."""
+    from sctg.core.models.state import DecodeState  # here, so that commands that run no model never import torch
+
     context, room = batch.context, min(batch.capacity, _GAPS_AT_ONCE)
     trials = batch.own(Batch, lambda: Batch(context, [], room * _BRIDGES, lasting=True), bridged)
     trials.watch = batch.watch

@@ -164,3 +164,8 @@ def test_the_text_beside_a_brat_file_is_an_input_too(cli, world, tmp_path):
     (tmp_path / "a.ann").write_text("T1\tPast 0 10\tIt rained.\n")
     done = cli("label", "--input", tmp_path / "a.ann", "--output", tmp_path / "a.txt", "--overwrite")
     assert (done.status, (tmp_path / "a.txt").read_text()) == (2, "It rained.")
+
+
+def test_commands_on_ratings_need_no_torch():
+    code = "import sys, sctg.study; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
