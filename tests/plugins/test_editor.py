@@ -94,16 +94,20 @@ def test_fluency_is_measured_for_a_batch_as_for_each_sentence_alone(make):
         assert found[0] < found[1]
 
 
-@settings(max_examples=80)
-@given(text=SENTENCES, fills=FILLS, label=st.sampled_from(["Past", "Opinion", "Future"]))
-def test_whatever_the_infiller_offers_an_edit_keeps_the_guarded_words_and_helps(world, text, fills, label):
-    from sctg.core import Pipeline
+def test_whatever_the_infiller_offers_an_edit_keeps_the_guarded_words_and_helps(make):
+    pipeline, changed = make(editor={"use": "mice", "fluency_weight": 0, "min_gain": 0}), []
 
-    if "editing" not in vars(world):
-        world.editing = Pipeline(
-            world.spec | {"editor": {"use": "mice", "fluency_weight": 0, "min_gain": 0}}, models=world.models
-        )
-    context, editor = world.editing.context, world.editing.spec.editor
+    @settings(max_examples=80)
+    @given(text=SENTENCES, fills=FILLS, label=st.sampled_from(["Past", "Opinion", "Future"]))
+    def edit(text, fills, label):
+        changed.append(checked_edit(pipeline, text, fills, label) != text)
+
+    edit()
+    assert sum(changed) >= 5  # an editor that changed nothing would keep every rule
+
+
+def checked_edit(pipeline, text, fills, label):
+    context, editor = pipeline.context, pipeline.spec.editor
 
     def offer(self, sources, streams, labels, guidance):
         return [
@@ -125,6 +129,7 @@ def test_whatever_the_infiller_offers_an_edit_keeps_the_guarded_words_and_helps(
     assert guarded(edited) == guarded(text)
     assert kept_words(edited) == kept_words(text)
     assert edited == text or after > before
+    return edited
 
 
 def test_a_sentence_that_shows_its_label_in_context_is_left_alone(make, monkeypatch):

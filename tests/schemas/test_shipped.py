@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import toy
 
-from sctg.core import read_documents
+from sctg.core import Document, read_documents
 from sctg.core.models.precision import KL_LIMIT, divergence
 from sctg.core.schema.schema import built_in_schemas
 from sctg.core.store.weights import load_tensors
@@ -59,12 +59,18 @@ def test_each_method_writes_whole_sentences(real, spec):
     assert all(map(is_whole, real(**spec).generate("Port closes", "Main Event, Expectation").sentences))
 
 
-@pytest.mark.parametrize(("schema", "headline"), [("abstract", ""), ("answer", "Why is the sky blue?")])
-def test_the_other_schemas_write_and_are_judged(real, schema, headline):
+@pytest.mark.parametrize(
+    ("schema", "headline", "labels", "sentences"),
+    [
+        ("abstract", "", ["Background", "Objective", "Method", "Result"], ["Parsing has long been a hard problem.", "The aim of this paper is to make it faster.", "We first split each sentence into chunks, and then train a network on the chunks.", "Experiments show that our method outperforms the baselines."]),
+        ("answer", "Why is the sky blue?", ["Summary", "Miscellaneous"], ["It is blue because the air scatters blue light more than red light.", "I hope that helps, sorry for my bad English!"]),
+    ],
+)  # fmt: skip
+def test_the_other_schemas_write_and_their_judges_know_plain_cases(real, schema, headline, labels, sentences):
     pipeline = real(schema=schema, generator="dpc", metrics=["label-accuracy"])
-    document = pipeline.generate(headline, pipeline.schema.steerable[:3])
-    assert all(map(is_whole, document.sentences))
-    assert set(document.extra["metrics"]["label-accuracy"]["verdicts"]) <= set(pipeline.schema.labels)
+    assert all(map(is_whole, pipeline.generate(headline, labels).sentences))
+    (judged,) = pipeline.evaluate([Document(headline, labels, sentences)])
+    assert judged.extra["metrics"]["label-accuracy"]["verdicts"] == labels
 
 
 def test_the_editor_edits_and_records_it(real):
