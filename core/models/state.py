@@ -58,10 +58,6 @@ class DecodeState:
         """How many of these tokens the row holds already."""
         return _common(self._cache.rows[key].tokens, list(tokens)) if key in self._cache.rows else 0
 
-    def arrange(self, keys: Sequence[K]) -> list[K]:
-        """The order of these rows that costs least to `sync`. Every order costs the same."""
-        return list(keys)
-
     def sync(self, sequences: Mapping[K, list[int]]) -> Tensor:
         """Make these rows hold these tokens, and return their next-token logits, `[rows, vocabulary]`.
 

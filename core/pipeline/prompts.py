@@ -16,10 +16,15 @@ WRITTEN_FIELDS = ("spec", "seed", "stops", "edits", "flaws", "metrics", *_FACT_F
 """What sctg adds to a record. When the record is used as a prompt, these no longer describe it."""
 
 
+def is_sctg_record(document: Document) -> bool:
+    """Whether sctg wrote this record, so that fields such as `stops` are its own and not the user's."""
+    return isinstance(document.extra.get("spec"), dict) and "stops" in document.extra
+
+
 def set_aside(document: Document, names: Iterable[str]) -> Document:
     """The document without these fields. Where one is the user's own, it stays, as `original_NAME`."""
     extra = dict(document.extra)
-    ours = set(WRITTEN_FIELDS) if isinstance(extra.get("spec"), dict) and "stops" in extra else set()
+    ours = set(WRITTEN_FIELDS) if is_sctg_record(document) else set()
     if _are_measures(extra.get("metrics")):
         ours |= {"metrics"}
     if "unused_facts" not in extra:  # it is no draft from facts

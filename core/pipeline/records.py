@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 from sctg.core.data.documents import ANY, Document
 from sctg.core.pipeline.facts import fact_fields
 from sctg.core.pipeline.manuscript import Manuscript, Slot
-from sctg.core.pipeline.prompts import WRITTEN_FIELDS, set_aside
+from sctg.core.pipeline.prompts import WRITTEN_FIELDS, is_sctg_record, set_aside
 from sctg.core.schema.schema import Schema
 from sctg.core.store.options import build
 
@@ -44,7 +44,7 @@ class _Fields:
 def restored(document: Document, schema: Schema, seed: int = 0) -> Manuscript:
     """The manuscript that a record holds. Its empty slots are gaps, and an unlabelled sentence has the label `*`."""
     document, extra = schema.spell(document), document.extra
-    is_ours = isinstance(extra.get("spec"), dict) and "stops" in extra
+    is_ours = is_sctg_record(document)
     names = ["left_over", *["stops", "edits", "flaws"] * is_ours, *["sources"] * (is_ours and "unused_facts" in extra)]
     fields = build(_Fields, {name: extra[name] for name in names if name in extra}, document.place)
     texts = document.sentences or [None] * len(document.labels)
