@@ -15,15 +15,6 @@ from sctg.core.models.model import LanguageModel
 from sctg.core.models.state import DecodeState
 
 
-def start_row(state: DecodeState, row: Row, prompt: list[int]) -> None:
-    """Forks of one document share a cache: this one takes it from whichever has read the most of `prompt`."""
-    kin = [other for other in state.keys if other.root is row.root]
-    if not kin and row.parent is not None:
-        state.hold(row, prompt[:-1])
-    elif (best := max([row, *kin], key=lambda other: state.shared(other, prompt))) is not row:
-        state.fork(best, row)
-
-
 @define
 class _SecondPasses:
     states: dict[str, DecodeState] = Factory(dict)
@@ -104,7 +95,6 @@ class Step:
             prompts = draft.own(_SecondPrompts).tokens
             if name not in prompts:
                 prompts[name] = draft.prompt if prompt is None else list(prompt(draft.row))
-                start_row(state, draft.row, prompts[name])
             sequences[draft.row] = prompts[name] + draft.tokens
         return state.sync(sequences)
 

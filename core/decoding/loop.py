@@ -8,7 +8,7 @@ from torch import Tensor
 from sctg.core.api.batch import Batch, Draft, Row, Sentence
 from sctg.core.api.components import Discriminator
 from sctg.core.api.layout import Layout
-from sctg.core.api.step import Step, start_row
+from sctg.core.api.step import Step
 from sctg.core.decoding.controller import Controller
 from sctg.core.decoding.rules import TokenRules
 from sctg.core.decoding.sampling import draw, top_tokens
@@ -72,7 +72,7 @@ class DecodeLoop:
         if not 0 < len(prompt) <= room:
             author = self.generator if self.generator.overrides("prompt") else self.layout
             raise PluginError(f"{author.use!r} gave a prompt of {len(prompt)} tokens; 1 to {room} fit")
-        start_row(self.state, row, prompt)
+        self.state.borrow(row, prompt)  # now, since the fork that wrote the last sentence may be about to go
         opening = self.lm.encode(self.layout.opening(row, self.context))[: self.limit // 2]
         return Draft(row, row.position, prompt, row.stream(), tokens=opening, given=len(opening))
 

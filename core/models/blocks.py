@@ -1,4 +1,4 @@
-"""Short versions of the two commonest blocks, for a `FamilyPass`. Every other block runs as transformers wrote it.
+"""Short versions of the two commonest blocks, for a `FlatPass`. Every other block runs as transformers wrote it.
 
 A decode step makes so many small calls that their number counts for as much as the arithmetic.
 """
@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from sctg.core.models.kernels import Share
-from sctg.core.models.passes import FamilyPass
+from sctg.core.models.passes import FlatPass
 
 
-def _gpt2(block: Any, each: FamilyPass, states: Tensor, options: dict[str, Any]) -> Any:
+def _gpt2(block: Any, each: FlatPass, states: Tensor, options: dict[str, Any]) -> Any:
     attention, mlp = block.attn, block.mlp
     found = attention.c_attn.forward(block.ln_1.forward(states))
     queries, keys, values = found.view(-1, 3, attention.num_heads, attention.head_dim).unbind(1)
@@ -23,7 +23,7 @@ def _gpt2(block: Any, each: FamilyPass, states: Tensor, options: dict[str, Any])
     return states + mlp.c_proj.forward(mlp.act.forward(mlp.c_fc.forward(block.ln_2.forward(states))))
 
 
-def _llama(block: Any, each: FamilyPass, states: Tensor, options: dict[str, Any]) -> Any:
+def _llama(block: Any, each: FlatPass, states: Tensor, options: dict[str, Any]) -> Any:
     attention, mlp, tokens = block.self_attn, block.mlp, states.shape[1]
     found = _products(_rms_norm(block.input_layernorm, states), attention.q_proj, attention.k_proj, attention.v_proj)
     queries, keys, values = (part.view(tokens, -1, attention.head_dim) for part in found)
@@ -53,7 +53,7 @@ def _products(inputs: Tensor, *layers: Any) -> Sequence[Tensor]:
     return [layer.forward(inputs) for layer in layers]
 
 
-SHORT_BLOCKS: dict[str, Callable[[Any, FamilyPass, Tensor, dict[str, Any]], Tensor]] = {
+SHORT_BLOCKS: dict[str, Callable[[Any, FlatPass, Tensor, dict[str, Any]], Tensor]] = {
     "GPT2Block": _gpt2,
     "LlamaDecoderLayer": _llama,
 }

@@ -1,11 +1,11 @@
 """Where keys, values and hidden states are held.
 
-A row and its forks are a *family*. A family has one place in each buffer, where each token has a *slot*. A row is
-a list of slots, so forks share the slots of their common tokens, and attention reads those once for the whole family.
+Each token has a *slot* in the buffers, and a row is a list of slots. Rows that start alike share the slots of their
+common tokens, whether they are candidates for one sentence or documents under one system prompt.
 """
 
-from collections.abc import Hashable, Iterable, Mapping
-from itertools import count
+from array import array
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -13,10 +13,8 @@ from attrs import define, field
 from numpy.typing import NDArray
 from torch import Tensor
 
-PAGE = 64
-"""Attention reads a family's slots in multiples of this."""
-_ROOM = 128
-"""The slots that are added beyond those needed, when the buffers grow."""
+_ROOM = 256
+"""The fewest slots that are added when the buffers grow."""
 Name = tuple[int, str]
 """Of a buffer: `(block, "keys")`, `(block, "values")` or `HIDDEN`."""
 HIDDEN = (0, "hidden states")
@@ -24,124 +22,86 @@ HIDDEN = (0, "hidden states")
 
 @define(eq=False)
 class Row:
-    family: int
     tokens: list[int] = field(factory=list)
-    slots: NDArray[np.int64] = field(factory=lambda: np.zeros(0, np.int64))
-    """The slot of each token, rising."""
-
-
-def whole_pages(slots: int) -> int:
-    return -(-slots // PAGE) * PAGE
+    slots: "array[int]" = field(factory=lambda: array("q"))
+    """The slot of each token."""
 
 
 class Cache:
-    """With `small`, values are held in 16 bits. Keys never are, since attention magnifies their errors."""
+    """With `small`, values are held in bf16. Keys never are, since attention magnifies their errors."""
 
     def __init__(self, device: torch.device, small: bool = False) -> None:
         self.device, self._is_small = device, small
         self.rows: dict[Hashable, Row] = {}
         self.buffers: dict[Name, Tensor] = {}
-        """Each is `[families, heads, slots, width]`."""
-        self._families = self._slots = 0
-        self._used: dict[int, int] = {}
-        """Per family, the first slot that is free."""
-        self._untidy: set[int] = set()
-        """Families that may have slots which no row uses."""
+        """Each is `[heads, slots, width]`."""
+        self._size = 0
+        self._free: list[int] = []
+        """Slots that are known to be free, the lowest last."""
 
-    def add(self, key: Hashable) -> Row:
-        """An empty row in a family of its own, in place of any row under this key."""
-        self.drop(key)
-        taken = {row.family for row in self.rows.values()}
-        family = next(family for family in count() if family not in taken)
-        self.rows[key], self._used[family] = Row(family), 0
+    def fork(self, source: Row, key: Hashable) -> Row:
+        """Put a copy of `source` under this key. The two share their slots."""
+        self.rows[key] = Row(source.tokens[:], source.slots[:])
         return self.rows[key]
 
-    def drop(self, key: Hashable) -> None:
-        if key in self.rows:
-            self._untidy.add(self.rows.pop(key).family)
-
-    def fork(self, source: Row, key: Hashable) -> None:
-        if key in self.rows:
-            self._untidy.add(self.rows[key].family)
-        self.rows[key] = Row(source.family, list(source.tokens), source.slots)
-
     def cut(self, row: Row, length: int) -> None:
-        if length < len(row.tokens):
-            del row.tokens[length:]
-            row.slots = row.slots[:length]
-            self._untidy.add(row.family)
-
-    def copy(self, source: Row, length: int, key: Hashable) -> Row:
-        """Start a family, with a copy of a row's first tokens."""
-        row = self.add(key)
-        self.extend({row: source.tokens[:length]})
-        self._move(source.family, source.slots[:length], row.family, 0)
-        return row
-
-    def relatives(self, family: int) -> list[Row]:
-        return [row for row in self.rows.values() if row.family == family]
+        del row.tokens[length:], row.slots[length:]
 
     def extend(self, new: Mapping[Row, list[int]]) -> None:
-        """Give slots to more tokens. Relatives that go on from one slot with the same token get the same slot."""
-        for family in self._untidy & {row.family for row in new}:
-            self._tidy(family)
-        given: dict[tuple[int, int, int], int] = {}
+        """Give slots to more tokens. Rows that go on from one slot with the same token get the same slot."""
+        self._make_room(sum(map(len, new.values())))
+        given: dict[tuple[int, int], int] = {}
         for row, tokens in new.items():
-            slots = [int(row.slots[-1]) if row.tokens else -1]
             for token in tokens:
-                slots.append(given.setdefault((row.family, slots[-1], token), self._used[row.family]))
-                self._used[row.family] = max(self._used[row.family], slots[-1] + 1)
+                step = row.slots[-1] if row.slots else -1, token
+                if step not in given:
+                    given[step] = self._free.pop()
+                row.slots.append(given[step])
             row.tokens += tokens
-            row.slots = np.concatenate([row.slots, np.array(slots[1:], np.int64)])
-        self._make_room(max(self._used) + 1, max(self._used.values()))
 
-    def write(self, name: Name, families: Tensor | int, slots: Tensor | int, new: Tensor) -> Tensor:
-        """Put `new`, `[…, heads, width]`, at these places. Returns the whole buffer."""
+    def buffer(self, name: Name, heads: int, width: int) -> Tensor:
+        """The buffer of this name, which is made on first use."""
         if name not in self.buffers:
-            self.buffers[name] = self._blank(name, *new.shape[-2:])
-        buffer = self.buffers[name]
-        buffer[families, :, slots] = new.to(buffer.dtype)
-        return buffer
+            self.buffers[name] = self._blank(name, heads, width)
+        return self.buffers[name]
+
+    def write(self, name: Name, slots: Tensor, new: Tensor) -> Tensor:
+        """Put `new`, `[tokens, heads, width]`, in these slots. Returns the whole buffer."""
+        buffer = self.buffer(name, *new.shape[1:])
+        return buffer.index_copy_(1, slots, new.transpose(0, 1).to(buffer.dtype))
 
     def index(self, numbers: Iterable[int] | NDArray[np.int64]) -> Tensor:
-        array = numbers if isinstance(numbers, np.ndarray) else np.fromiter(numbers, np.int64)
-        return torch.from_numpy(array).to(self.device)
+        found = numbers if isinstance(numbers, np.ndarray) else np.fromiter(numbers, np.int64)
+        return torch.from_numpy(found).to(self.device)
 
-    def _tidy(self, family: int) -> None:
-        """Close the gaps that dropped tokens left."""
-        rows = self.relatives(family)
-        live = np.unique(np.concatenate([row.slots for row in rows]))
-        in_place = int((live == np.arange(len(live))).sum())
-        if in_place < len(live):
-            self._move(family, live[in_place:], family, in_place)
-            for row in rows:
-                row.slots = np.searchsorted(live, row.slots)
-        self._used[family] = len(live)
-        self._untidy.remove(family)
+    def table(self, rows: Sequence[Row]) -> Tensor:
+        """`[rows, most tokens]`: each row's slots, padded with its first."""
+        table = np.empty((len(rows), max(len(row.slots) for row in rows)), np.int64)
+        for line, row in zip(table, rows, strict=True):
+            line[: len(row.slots)], line[len(row.slots) :] = row.slots, row.slots[0]
+        return self.index(table)
 
-    def _move(self, origin: int, slots: NDArray[np.int64], target: int, start: int) -> None:
-        index = self.index(slots)
-        for buffer in self.buffers.values():
-            buffer[target, :, start : start + len(slots)] = buffer[origin][:, index]
-
-    def _make_room(self, families: int, slots: int) -> None:
-        if families <= self._families and slots <= self._slots:
+    def _make_room(self, wanted: int) -> None:
+        """Collect the slots that no row uses any more, and grow the buffers if those are too few."""
+        if len(self._free) >= wanted:
             return
-        if slots > self._slots:
-            self._slots = whole_pages(slots + _ROOM)
-        if families > self._families:  # doubling, so that documents which arrive one by one are seldom copied
-            self._families = max(families, 2 * self._families)
-        in_use = {row.family for row in self.rows.values()}
-        for name, old in self.buffers.items():
-            self.buffers[name] = self._blank(name, old.shape[1], old.shape[3])
-            for family in in_use.intersection(range(len(old))):
-                self.buffers[name][family, :, : old.shape[2]] = old[family]
+        used = np.unique(np.concatenate([row.slots for row in self.rows.values()]))
+        if (needed := len(used) + wanted) > 0.9 * self._size:
+            self._size = needed + max(_ROOM, needed // 2)
+            for name, old in self.buffers.items():
+                self.buffers[name] = self._blank(name, old.shape[0], old.shape[2])
+                self.buffers[name][:, : old.shape[1]] = old
+        self._free = np.setdiff1d(np.arange(self._size), used, assume_unique=True)[::-1].tolist()
 
     def _blank(self, name: Name, heads: int, width: int) -> Tensor:
-        if self.device.type != "cpu":
-            return torch.zeros(self._families, heads, self._slots, width, device=self.device)
-        # numpy's zeros take no memory or time until they are written.
-        if name[1] == "keys":  # each channel's slots lie side by side, as attention on a CPU reads them
-            return torch.from_numpy(np.zeros((self._families, heads, width, self._slots), np.float32)).mT
-        dtype = np.float16 if self._is_small and name[1] == "values" else np.float32
-        return torch.from_numpy(np.zeros((self._families, heads, self._slots, width), dtype))
+        dtype = torch.bfloat16 if self._is_small and name[1] == "values" else torch.float32
+        return blank((heads, self._size, width), dtype, self.device)
+
+
+def blank(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """An uninitialised tensor. On a CPU it comes from numpy, which asks the system for its quicker, large pages."""
+    if device.type != "cpu":
+        return torch.empty(shape, dtype=dtype, device=device)
+    memory = torch.from_numpy(np.empty(int(np.prod(shape)) * dtype.itemsize + 64, np.uint8))
+    start = -memory.data_ptr() % 64  # so that no vector straddles two cache lines
+    return memory[start : start - 64].view(dtype).view(shape)

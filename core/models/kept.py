@@ -28,7 +28,7 @@ class Kept:
     def __init__(self, *facts: Any, sources: tuple[str, ...]) -> None:
         import transformers
 
-        code = [file_digest(Path(__file__).with_name(f"{source}.py")) for source in sources]
+        code = [file_digest(path) for source in sources for path in sorted(Path(__file__).parent.glob(f"{source}.py"))]
         machine = platform.machine(), torch.backends.cpu.get_cpu_capability(), torch.cpu._is_vnni_supported()
         versions = torch.__version__, transformers.__version__
         self.folder = cache_folder() / "packed" / digest(facts, code, machine, versions)

@@ -1,25 +1,23 @@
 """Linear layers for decode steps, which are bound by how fast the weights can be read."""
 
 import math
-import platform
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sctg.core.models.compiled import linear
+from sctg.core.models.compiled.tiles import PANEL, ROWS, ZERO
+
 Packed = Mapping[str, Tensor]
 """The tensors that a fast layer is made from. They can be stored."""
-Kernel = Callable[[Tensor], Tensor]
 
 _SLICE = 256
 """Rows of weights converted at a time, so that the work stays in the processor's cache."""
-_MIXED = 32
-"""Input channels that are rotated together."""
 
 
 class FastLinear(nn.Module):
@@ -132,101 +130,43 @@ class Int8Linear(FastLinear):
 
     def __init__(self, packed: Packed, exact: Callable[[], Tensor]) -> None:
         super().__init__(packed, exact)
-        self._scale = 1 / packed["smoothing"]
-        self._shift = -self._mean * self._scale
-        self._rotation = _rotation(len(self._mean))
-        self._kernel: Kernel = INT8_KERNELS[int8_kernel()](packed["levels"], packed["steps"].clone(), self._bias)
+        panels, scale = packed["panels"], 1 / packed["smoothing"]
+        self._panels, self._channels = len(panels), 4 * panels.shape[1]
+        self._quantise = linear.quantise.given(scale, -self._mean * scale)
+        steps, offsets, bias = (_by_panel(part) for part in (packed["steps"], ZERO * packed["sums"], self._bias))
+        self._multiply = linear.multiply.given(panels, offsets, steps, bias)
 
     @staticmethod
     def convert(parts: Iterator[Tensor], reach: Tensor, spread: Tensor) -> dict[str, Tensor]:
         # A channel that was quiet in the samples may not be later, so none counts as quieter than the median.
         reach = torch.maximum(reach, reach[reach > 0].median().nan_to_num(1))
         smoothing = (reach / spread.clamp(min=1e-5)).sqrt().clamp(min=1e-5)
-        rotation, levels, steps = _rotation(len(reach)), [], []
+        steps, sums, panels = [], [], []
         for part in parts:
-            turned = ((part * smoothing).reshape(-1, len(rotation)) @ rotation).view(part.shape)
+            lines = torch.empty(len(part), 2, len(reach))
+            torch.mul(part, smoothing / math.gcd(len(reach), linear.MIXED), out=lines[:, 0])
+            linear.rotate(len(lines), lines)
+            turned = lines[:, 0]
             # AVX2 adds the products of two neighbouring channels in 16 bits. That cannot overflow if the sum of
             # their two weights fits in 8 bits, as each weight does.
             pairs = turned[:, :-1:2] + turned[:, 1::2]
-            steps.append(torch.maximum(turned.abs().amax(1), pairs.abs_().amax(1)).clamp(min=1e-8) / 127)
-            levels.append(turned.div_(steps[-1][:, None]).round_().to(torch.int8))
-        return {"smoothing": smoothing, "levels": torch.cat(levels), "steps": torch.cat(steps)}
+            steps.append(torch.maximum(turned.abs().amax(1), pairs.abs_().amax(1)).clamp(min=1e-12) / 127)
+            levels = turned.div_(steps[-1][:, None]).round_()
+            sums.append(levels.sum(1).int())
+            levels = _by_panel(functional.pad(levels.to(torch.int8), (0, -len(reach) % 4)))
+            panels.append(levels.unflatten(2, (-1, 4)).transpose(1, 2))
+        return {"smoothing": smoothing, "steps": torch.cat(steps), "sums": torch.cat(sums), "panels": torch.cat(panels)}
 
     def multiply(self, inputs: Tensor) -> Tensor:
-        smooth = torch.addcmul(self._shift, inputs, self._scale)
-        return self._kernel(smooth.reshape(-1, len(self._rotation)).mm(self._rotation).view(inputs.shape))
+        *shape, channels = inputs.shape
+        rows = math.prod(shape)
+        levels, units = torch.empty(rows + ROWS, self._channels, dtype=torch.int8), torch.empty(rows)
+        self._quantise(rows, inputs.reshape(rows, channels).contiguous(), torch.empty(rows, 2, channels), levels, units)
+        outputs = torch.empty(rows, self._panels, PANEL)
+        self._multiply(self._panels, levels, units, outputs)
+        return outputs.view(*shape, self._panels * PANEL)[..., : len(self._bias)]
 
 
-@cache
-def _rotation(channels: int) -> Tensor:
-    """An orthogonal Hadamard matrix whose size divides `channels`."""
-    matrix = torch.ones(1, 1)
-    while len(matrix) < math.gcd(channels, _MIXED):
-        matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
-    return matrix / math.sqrt(len(matrix))
-
-
-def _peaks(inputs: Tensor) -> Tensor:
-    """Each row's scale. A row of zeros gets arbitrary levels, which its scale of zero then cancels."""
-    return inputs.abs().amax(-1, keepdim=True)
-
-
-def _onednn(levels: Tensor, steps: Tensor, bias: Tensor) -> Kernel:
-    """For x86 with VNNI. It takes unsigned inputs, so 128 is added to each, and taken off through its own bias."""
-    weights, kernel = torch.ops.onednn.qlinear_prepack(levels, None), torch.ops.onednn.qlinear_pointwise.default
-    steps, zeros, middle = steps / 127, torch.zeros(len(steps), dtype=torch.long), torch.tensor(128.5)
-    as_floats: tuple[Any, ...] = 1.0, 0, torch.float32, "none", [], ""
-    middles = torch.full(levels[:1].shape, 128, dtype=torch.uint8)
-    offset = -kernel(middles, 1.0, 0, weights, steps, zeros, None, *as_floats)[0]
-
-    def product(inputs: Tensor) -> Tensor:
-        peaks = _peaks(inputs)
-        rounded = torch.addcdiv(middle, inputs, peaks, value=127).to(torch.uint8)
-        sums = kernel(rounded, 1.0, 0, weights, steps, zeros, offset, *as_floats)
-        return torch.addcmul(bias, sums, peaks, out=sums)
-
-    return product
-
-
-def _fbgemm(levels: Tensor, steps: Tensor, bias: Tensor) -> Kernel:
-    """For x86 without VNNI, where it is four times as fast as oneDNN on a few rows. torch plans to retire it."""
-    with warnings.catch_warnings(action="ignore"):
-        quantised = torch._make_per_channel_quantized_tensor(levels, steps.double(), torch.zeros_like(steps).long(), 0)
-        weights = torch.ops.quantized.linear_prepack(quantised, None)
-    kernel = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
-
-    def product(inputs: Tensor) -> Tensor:
-        peaks = _peaks(inputs)
-        sums = kernel(inputs / peaks, 1 / 127, 128, weights)
-        return torch.addcmul(bias, sums, peaks, out=sums)
-
-    return product
-
-
-def _portable(levels: Tensor, steps: Tensor, bias: Tensor) -> Kernel:
-    """For every other processor, such as ARM. Only the weights are int8."""
-    levels = levels.clone()  # the kernel needs aligned memory, which a mapped file is not
-
-    def product(inputs: Tensor) -> Tensor:
-        sums: Tensor = torch._weight_int8pack_mm(inputs.flatten(0, -2), levels, steps)
-        return sums.add_(bias).view(*inputs.shape[:-1], -1)
-
-    return product
-
-
-INT8_KERNELS: dict[str, Callable[[Tensor, Tensor, Tensor], Kernel]] = {
-    "onednn": _onednn,
-    "fbgemm": _fbgemm,
-    "portable": _portable,
-}
-
-
-def int8_kernel() -> str:
-    """The fastest of `INT8_KERNELS` for this processor and this torch."""
-    if platform.machine().lower() not in ("x86_64", "amd64"):
-        return "portable"
-    has_vnni = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_vnni_supported()
-    has_fbgemm = hasattr(torch.ops.quantized, "linear_with_input_q_dq_qweight_dq_output_fp32")
-    if not has_vnni and has_fbgemm and torch.backends.quantized.engine in ("x86", "fbgemm"):
-        return "fbgemm"
-    return "onednn" if hasattr(torch.ops.onednn, "qlinear_prepack") else "portable"
+def _by_panel(rows: Tensor) -> Tensor:
+    """`[outputs, …]` as `[panels, PANEL, …]`, padded with zeros."""
+    return torch.cat([rows, rows.new_zeros(-len(rows) % PANEL, *rows.shape[1:])]).unflatten(0, (-1, PANEL))

@@ -14,7 +14,7 @@ from sctg.core.errors import InputError
 from sctg.core.models.adapter import merge_adapter
 from sctg.core.models.kept import Kept
 from sctg.core.models.loading import load_tokenizer
-from sctg.core.models.passes import use_family_attention
+from sctg.core.models.passes import use_flat_attention
 from sctg.core.models.stored import load_layers, load_stored, sharing_weights
 from sctg.core.models.taps import Taps, tap_blocks, tap_output
 from sctg.core.store.hub import model_digest
@@ -74,7 +74,7 @@ class LanguageModel:
                     setattr(layer, key, nn.GELU(approximate="tanh"))
         tap_blocks(self.blocks)
         tap_output(self.stored)
-        self.shares_attention = use_family_attention(self.stored)
+        self.shares_attention = use_flat_attention(self.stored)
         """Whether attention can read a prefix once for all its forks."""
 
     def _find_blocks(self) -> nn.ModuleList:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sctg.core.models.attention import Token, plan_attention
+from sctg.core.models.attention import plan_attention
 from sctg.core.models.cache import Cache, Name, Row
 
 Changes = Mapping[int, tuple[Tensor, Tensor]]
@@ -22,12 +22,11 @@ class UnusualAttention(Exception):
 
 
 class Pass:
-    """`ids`, `positions`, `families` and `slots` have one shape, `[batch, tokens]`."""
+    """`ids` and `positions` are `[batch, tokens]`, and `slots` has the same tokens' slots in one line."""
 
     is_compileable = False
     ids: Tensor
     positions: Tensor
-    families: Tensor
     slots: Tensor
     mask: Tensor
     places: dict[Row, list[int]]
@@ -46,8 +45,8 @@ class Pass:
             _CURRENT.reset(token)
 
     def write(self, name: Name, new: Tensor) -> Tensor:
-        """Store `[…, heads, width]` for each token, and return the whole buffer."""
-        return self.cache.write(name, self.families, self.slots, new)
+        """Store `[tokens, heads, width]`, and return the whole buffer."""
+        return self.cache.write(name, self.slots, new)
 
     def get_seq_length(self, layer: int = 0) -> int:
         return int(self.positions.max()) + 1 - self.ids.shape[1]
@@ -67,9 +66,8 @@ class RowPass(Pass):
         self._changes, span = changes, max(len(row.tokens) for row in rows)
         self.ids = cache.index(np.array([row.tokens[-count:] for row in rows]))
         self.positions = cache.index(np.array([range(len(row.tokens))[-count:] for row in rows]))
-        self.families = cache.index(row.family for row in rows)[:, None].expand_as(self.ids)
-        self._seen = cache.index(np.stack([np.pad(row.slots, (0, span - len(row.slots))) for row in rows]))
-        self.slots = self._seen.gather(1, self.positions)
+        self._seen = cache.table(rows)
+        self.slots = self._seen.gather(1, self.positions).flatten()
         is_later = torch.arange(span, device=cache.device) > self.positions[:, None, :, None]
         self.mask = torch.where(is_later, -torch.inf, 0.0)
         self.places = {row: list(range(index * count, (index + 1) * count)) for index, row in enumerate(rows)}
@@ -78,8 +76,8 @@ class RowPass(Pass):
         found = []
         for part, (name, new) in enumerate((("keys", keys), ("values", values))):
             if self._changes is None:
-                self.write((block, name), new.transpose(1, 2))
-            seen = self.cache.buffers[block, name][self.families[:, :1], :, self._seen].transpose(1, 2).float()
+                self.write((block, name), new.transpose(1, 2).flatten(0, 1))
+            seen = self.cache.buffers[block, name][:, self._seen].transpose(0, 1).float()
             if self._changes is not None:
                 seen = seen.scatter_(2, self.positions[:, None, :, None].expand_as(new), new)
                 if block in self._changes:
@@ -93,28 +91,28 @@ class RowPass(Pass):
         return seen.scatter_add_(2, places.clamp(min=0)[:, None, :, None].expand_as(change), change)
 
 
-class FamilyPass(Pass):
+class FlatPass(Pass):
     """All the new tokens go through the model as one sequence, and attention reads the cache in place."""
 
-    def __init__(self, cache: Cache, counts: Mapping[Row, int], is_prompt: bool) -> None:
+    def __init__(self, cache: Cache, counts: Mapping[Row, int]) -> None:
         super().__init__(cache)
-        new = {
-            row: [Token(row.family, int(row.slots[at]), at, row) for at in range(len(row.tokens))[-count:]]
-            for row, count in counts.items()
-        }
-        distinct = {token[:2]: token for tokens in new.values() for token in tokens}
-        tokens = [distinct[place] for place in sorted(distinct)]
-        numbers = {token[:2]: number for number, token in enumerate(tokens)}
-        self.places = {row: [numbers[token[:2]] for token in tokens] for row, tokens in new.items()}
-        table = np.array([(*token[:3], token.row.tokens[token.position]) for token in tokens])
-        self.families, self.slots, self.positions, self.ids = cache.index(table.T.copy())[:, None]
+        numbers: dict[int, int] = {}  # by slot, since a token that rows share is worked out once
+        tokens, self.places = [], {}
+        for index, (row, count) in enumerate(counts.items()):
+            for position in range(len(row.tokens) - count, len(row.tokens)):
+                if (slot := row.slots[position]) not in numbers:
+                    numbers[slot] = len(tokens)
+                    tokens.append((index, slot, position, row.tokens[position]))
+            self.places[row] = [numbers[slot] for slot in row.slots[-count:]]
+        rows, self.slots, positions, ids = cache.index(np.array(tokens, np.int64).T.copy()).unbind()
+        self.positions, self.ids = positions[None], ids[None]
         self.mask = torch.zeros(1, 1, 1, 1, device=cache.device)  # it only stops the model from making one
-        self._attention = plan_attention(cache, tokens, is_prompt)
+        self._attention = plan_attention(cache.table(list(counts)), rows, positions)
         self.rotation: tuple[Tensor, Tensor] | None = None
         """Rotary position embeddings, for a block to leave to those above it."""
 
     def update(self, keys: Tensor, values: Tensor, block: int, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        self.store(block, keys.transpose(1, 2), values.transpose(1, 2))
+        self.store(block, keys[0].transpose(0, 1), values[0].transpose(0, 1))
         self._given = keys, values
         return keys, values
 
@@ -131,14 +129,14 @@ class FamilyPass(Pass):
         return self._attention(queries, *self._buffers, queries.shape[-1] ** -0.5 if scale is None else scale)
 
 
-def family_pass() -> FamilyPass | None:
+def flat_pass() -> FlatPass | None:
     """The one that this thread is running, if any."""
     current = _CURRENT.get()
-    return current if isinstance(current, FamilyPass) else None
+    return current if isinstance(current, FlatPass) else None
 
 
-def use_family_attention(module: Any) -> bool:
-    """Let a model take a `FamilyPass`, if its attention can be replaced. Its other passes are as before."""
+def use_flat_attention(module: Any) -> bool:
+    """Let a model take a `FlatPass`, if its attention can be replaced. Its other passes are as before."""
     from transformers import AttentionInterface, AttentionMaskInterface
 
     if not (module._supports_attention_backend and module.config._attn_implementation == "sdpa"):
@@ -148,7 +146,7 @@ def use_family_attention(module: Any) -> bool:
     def attention(
         layer: Any, queries: Tensor, keys: Tensor, values: Tensor, attention_mask: Any, **options: Any
     ) -> Any:
-        if (each := family_pass()) is None:
+        if (each := flat_pass()) is None:
             return usual(layer, queries, keys, values, attention_mask, **options)
         has_extras = any(options.get(option) is not None for option in ("softcap", "s_aux", "position_bias"))
         if has_extras or not each.is_untouched(keys, values, attention_mask):

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from sctg.core.errors import InputError
+from sctg.core.models.compiled.tiles import PANEL
 from sctg.core.models.kept import Kept
-from sctg.core.models.kernels import int8_kernel
 from sctg.core.models.model import LanguageModel
 from sctg.core.models.quicken import converted
 from sctg.core.models.stored import count_weights
@@ -45,8 +45,8 @@ def _supported(precision: str, device: torch.device) -> bool:
 
 
 def _kept(lm: LanguageModel, precision: str) -> Kept:
-    sources = "kernels", "quicken", "precision", "stored", "adapter"
-    return Kept(lm.identity, precision, lm.device.type, int8_kernel(), sources=sources)
+    sources = "kernels", "compiled/linear", "quicken", "precision", "stored", "adapter"
+    return Kept(lm.identity, precision, lm.device.type, PANEL, sources=sources)
 
 
 def _is_large(lm: LanguageModel) -> bool:

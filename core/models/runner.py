@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sctg.core.models.cache import HIDDEN, Cache, Row
 from sctg.core.models.model import LanguageModel
-from sctg.core.models.passes import Changes, FamilyPass, Pass, RowPass, UnusualAttention
+from sctg.core.models.passes import Changes, FlatPass, Pass, RowPass, UnusualAttention
 from sctg.core.models.precision import at_precision
 from sctg.core.models.taps import Taps
 
@@ -57,20 +57,20 @@ class Runner:
         return Results(logits[:, 0], {layer: state[:, 0] for layer, state in taps.states.items()})
 
     @torch.no_grad()
-    def append(self, new: Mapping[Row, list[int]], last: int, is_prompt: bool = True) -> Results:
-        """Add tokens to rows. Returns the results for up to the `last` new tokens of each, row after row."""
-        if (longest := max(len(row.tokens) + len(tokens) for row, tokens in new.items())) > self._lm.context:
+    def append(self, new: Mapping[Row, list[int]], wanted: Mapping[Row, int]) -> Results:
+        """Add tokens to rows. Returns the results for the last `wanted` new tokens of each, row after row."""
+        if (longest := max((len(row.tokens) + len(tokens) for row, tokens in new.items()), default=0)) > self._lm.context:
             raise ValueError(f"{longest} tokens do not fit the context of {self._lm.context}")
         before = {row: len(row.tokens) for row in new}
         self.cache.extend(new)
         try:
-            return self._fill({row: len(tokens) for row, tokens in new.items()}, last, is_prompt)
+            return self._fill({row: len(tokens) for row, tokens in new.items()}, wanted)
         except BaseException:  # no row may claim tokens whose keys were never written
             for row, length in before.items():
                 self.cache.cut(row, length)
             raise
 
-    def _fill(self, counts: dict[Row, int], last: int, is_prompt: bool) -> Results:
+    def _fill(self, counts: dict[Row, int], wanted: Mapping[Row, int]) -> Results:
         """Work out the newest `counts` tokens of some rows."""
         layers = {*self._layers, self.unchanged} - {0}
         order = list(counts)
@@ -80,19 +80,19 @@ class Runner:
             if counts[row] == len(row.tokens):
                 opening = self._open(row)
                 counts[row] -= 1
-                if counts[row] < last:
+                if counts[row] < wanted.get(row, 0):
                     found.append(([row], Results(opening.logits, {layer: opening.states[layer] for layer in layers})))
         counts = {row: count for row, count in counts.items() if count}
         if counts and self._stepper.shares_attention:
             try:
-                found.append(self._run(FamilyPass(self.cache, counts, is_prompt), layers, last))
+                found.append(self._run(FlatPass(self.cache, counts), layers, wanted))
                 counts = {}
             except UnusualAttention:
                 self._stepper.shares_attention = False
         for count in sorted(set(counts.values())):
             rows = [row for row in counts if counts[row] == count]
-            found.append(self._run(RowPass(self.cache, rows, count), layers, last))
-        if not last:
+            found.append(self._run(RowPass(self.cache, rows, count), layers, wanted))
+        if not wanted:
             return Results(torch.zeros(0, 0), {})
         numbers = {row: number for number, row in enumerate(order)}
         owners = [numbers[row] for rows, _ in found for row in rows]
@@ -101,24 +101,24 @@ class Runner:
     def _open(self, row: Row) -> Results:
         """Store the exact results for a row's first token, and return its logits and states."""
         opening = self._lm.opening(row.tokens[0])
-        slot, logits = int(row.slots[0]), opening.logits[None, : None if self._has_logits else 0]
+        slot, logits = self.cache.index(row.slots[:1]), opening.logits[None, : None if self._has_logits else 0]
         results = Results(logits, dict(enumerate(opening.states[:, None], 1)))
         for block, (keys, values) in enumerate(opening.keys_and_values[: self._depth]):
-            self.cache.write((block, "keys"), row.family, slot, keys[0, :, 0])
-            self.cache.write((block, "values"), row.family, slot, values[0, :, 0])
+            self.cache.write((block, "keys"), slot, keys[:, :, 0])
+            self.cache.write((block, "values"), slot, values[:, :, 0])
         if self._layers:
-            self.cache.write(HIDDEN, row.family, slot, self.joined(results))
+            self.cache.write(HIDDEN, slot, self.joined(results)[None])
         return results
 
-    def _run(self, each: Pass, layers: set[int], last: int) -> tuple[list[Row], Results]:
-        wanted = [(row, place) for row, places in each.places.items() for place in places[::-1][:last][::-1]]
-        index = self.cache.index(place for _, place in wanted)
-        has_logits, length = self._has_logits and last > 0, each.ids.shape[1]
+    def _run(self, each: Pass, layers: set[int], wanted: Mapping[Row, int]) -> tuple[list[Row], Results]:
+        chosen = [(row, at) for row, places in each.places.items() for at in places[::-1][: wanted.get(row, 0)][::-1]]
+        index = self.cache.index(place for _, place in chosen)
+        has_logits, length = self._has_logits and bool(chosen), each.ids.shape[1]
         taps = Taps(layers, None if has_logits else self._depth, chosen=(index // length, index % length))
         logits = torch.zeros(len(index), 0, device=index.device)
         with taps.applied():
             logits = each.run(self._stepper.module).logits[0]
         if self._layers:
-            each.write(HIDDEN, self.joined(Results(logits, taps.states))[..., None, :])
+            each.write(HIDDEN, self.joined(Results(logits, taps.states)).flatten(0, 1)[:, None])
         states = {layer: state.flatten(0, 1)[index] for layer, state in taps.states.items()}
-        return [row for row, _ in wanted], Results(logits, states)
+        return [row for row, _ in chosen], Results(logits, states)

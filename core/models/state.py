@@ -1,6 +1,8 @@
 """The decode state: one object that owns the cache, masks, positions and rows."""
 
 from collections.abc import Container, Hashable, Mapping, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import Any, TypeVar
 
 import torch
@@ -13,10 +15,6 @@ from sctg.core.models.runner import Results, Runner, picked
 
 K = TypeVar("K", bound=Hashable)
 
-_FEW = 8
-"""So many new tokens of a row go into the step's own pass. More are read first, as a prompt."""
-_WORTH_COPYING = 32
-"""A prefix this long is copied from another row that holds it, rather than read."""
 _PASS = 512
 """A pass takes no more prompts once it has this many tokens."""
 
@@ -69,10 +67,9 @@ class DecodeState:
             for key, tokens in sequences.items()
             if rows.get(key) not in self._places or rows[key].tokens != tokens
         }
-        held = {key: self._cut(key, tokens[:-1]) for key, tokens in changed.items()}
-        self._read({key: tokens[:-1] for key, tokens in changed.items() if len(tokens) - held[key] > _FEW})
+        new = self._ready(changed, dict.fromkeys(changed, 1))
         self.rows = list(sequences)
-        return self._step({rows[key]: tokens[len(rows[key].tokens) :] for key, tokens in changed.items()})
+        return self._step(new)
 
     def step(self, tokens: Sequence[int]) -> Tensor:
         """Append one token to each of `rows` in one pass, and return the next logits."""
@@ -80,8 +77,7 @@ class DecodeState:
 
     def hold(self, key: Hashable, tokens: list[int]) -> None:
         """Make one row's cache hold `tokens`: cut back to the common prefix, then read the rest in one pass."""
-        if self._cut(key, tokens) < len(tokens):
-            self._read({key: tokens})
+        self._append(self._ready({key: tokens}, {key: 0}), {})
 
     def surprisals(self, key: Hashable, tokens: list[int], last: int) -> Tensor:
         """−log p of the `last` tokens of a sequence, reusing what the row holds of those before them."""
@@ -89,13 +85,11 @@ class DecodeState:
 
     def all_surprisals(self, sequences: Mapping[K, tuple[list[int], int]]) -> list[Tensor]:
         """`surprisals` for several rows at once, each with its tokens and its `last`."""
-        starts = {key: tokens[: -last - 1] for key, (tokens, last) in sequences.items()}
-        self._read({key: tokens for key, tokens in starts.items() if self._cut(key, tokens) < len(tokens)})
-        new = {self._cache.rows[key]: tokens[-last - 1 : -1] for key, (tokens, last) in sequences.items()}
-        lasts = [last for _, last in sequences.values()]
-        logits, _ = self._append(new, max(lasts))
+        lasts = {key: last for key, (_, last) in sequences.items()}
+        new = self._ready({key: tokens[:-1] for key, (tokens, _) in sequences.items()}, lasts)
+        logits, _ = self._append(new, dict(zip(new, lasts.values(), strict=True)))
         targets = self._cache.index(token for tokens, last in sequences.values() for token in tokens[-last:])
-        return list(torch.nn.functional.cross_entropy(logits, targets, reduction="none").split(lasts))
+        return list(torch.nn.functional.cross_entropy(logits, targets, reduction="none").split(list(lasts.values())))
 
     def rewind(self, key: Hashable, length: int) -> None:
         """Forget all but a row's first `length` tokens."""
@@ -104,24 +98,35 @@ class DecodeState:
             self._places.pop(row, None)
 
     def fork(self, source: Hashable, key: Hashable) -> None:
-        """Make row `key` another continuation of row `source`. The two share the memory and work of their prefix.
-
-        Rows that only start alike, such as documents under one system prompt, need no fork: `sync` copies that start.
-        """
+        """Make row `key` hold what row `source` does. It takes no more memory, and nothing is read again."""
         self._check_room(key)
         self._cache.fork(self._cache.rows[source], key)
+
+    def borrow(self, key: Hashable, tokens: list[int]) -> int:
+        """Fork whichever row holds the longest start of these tokens, unless `key` itself does. Returns that length."""
+        if key not in self._cache.rows:
+            self._check_room(key)
+            self._cache.fork(Row(), key)
+        best = own = self._cache.rows[key]
+        length = _common(own.tokens, tokens)
+        for other in self._cache.rows.values() if length < len(tokens) else ():
+            if other.tokens[length : length + 1] == tokens[length : length + 1]:
+                length, best = max((length, best), (_common(other.tokens, tokens), other), key=lambda pair: pair[0])
+        if best is not own:
+            self._cache.fork(best, key)
+        return length
 
     def keep(self, keys: Container[Any]) -> None:
         """Free the places of all other rows."""
         for key in [key for key in self.keys if key not in keys]:
-            self._cache.drop(key)
+            del self._cache.rows[key]
 
     def hidden(self, key: Hashable) -> Tensor:
         """A row's hidden states at `layers`, `[tokens, layers · width]`."""
         row = self._cache.rows[key]
         if HIDDEN not in self._cache.buffers or not row.tokens:
             return self.last_hidden.new_zeros(len(row.tokens), len(self.layers) * self.lm.embeddings.shape[1])
-        return self._cache.buffers[HIDDEN][row.family, 0].index_select(0, self._cache.index(row.slots))
+        return self._cache.buffers[HIDDEN][0].index_select(0, self._cache.index(row.slots))
 
     def hidden_at(self, rows: Sequence[int], back: Sequence[int]) -> Tensor:
         """`[n, layers · width]`: for each index into `rows`, the state so many tokens before the row's last."""
@@ -129,13 +134,13 @@ class DecodeState:
             return self.last_hidden.new_zeros(len(rows), 0)
         found = [self._cache.rows[self.rows[row]] for row in rows]
         slots = self._cache.index(row.slots[-1 - gap] for row, gap in zip(found, back, strict=True))
-        return self._cache.buffers[HIDDEN][self._cache.index(row.family for row in found), 0, slots]
+        return self._cache.buffers[HIDDEN][0].index_select(0, slots)
 
     def no_changes(self, layers: Sequence[int], window: int) -> dict[int, tuple[Tensor, Tensor]]:
         """Zero changes for `perturbed`, to the last `window` positions in these blocks (counted from 0)."""
 
         def zeros(buffer: Tensor) -> Tensor:
-            shape = len(self.rows), buffer.shape[1], window, buffer.shape[3]
+            shape = len(self.rows), buffer.shape[0], window, buffer.shape[2]
             return torch.zeros(shape, device=buffer.device, requires_grad=True)
 
         buffers = self._cache.buffers
@@ -157,57 +162,36 @@ class DecodeState:
         if key not in self._cache.rows and len(self._cache.rows) == self._limit:
             raise ValueError(f"the state has room for {self._limit} rows")
 
-    def _cut(self, key: Hashable, tokens: list[int]) -> int:
-        """Cut a row, which may be new, back to what it holds of these tokens. Returns that length."""
-        self._check_room(key)
-        row = self._cache.rows.get(key) or self._cache.add(key)
-        self.rewind(key, _common(row.tokens, tokens))
-        return len(row.tokens)
+    def _ready(self, sequences: Mapping[K, list[int]], fresh: Mapping[K, int]) -> dict[Row, list[int]]:
+        """Make rows hold the starts of their sequences, and return what each still lacks, which fits one pass.
 
-    def _read(self, prompts: Mapping[Any, list[int]]) -> None:
-        """Make rows hold prompts that they hold the start of, in as few passes as is safe for memory."""
-        rows, waiting = self._cache.rows, dict[Row, list[int]]()
-
-        def flush() -> None:
-            if waiting:
-                self._append({row: tokens[len(row.tokens) :] for row, tokens in waiting.items()}, 0)
-                waiting.clear()
-
-        for key, tokens in prompts.items():
-            row = rows[key]
-            if any(other.family == row.family and theirs == tokens for other, theirs in waiting.items()):
-                waiting[row] = tokens  # a fork that reads the same prompt costs nothing
-                continue
-            held = max(_common(other.tokens, tokens) for other in rows.values())
-            is_full = sum(len(theirs) - len(other.tokens) for other, theirs in waiting.items()) >= _PASS
-            if is_full or any(_common(theirs, tokens) >= held + _WORTH_COPYING for theirs in waiting.values()):
-                flush()
-            self._borrow(key, tokens)
-            if len(rows[key].tokens) < len(tokens):
-                waiting[rows[key]] = tokens
-        flush()
-
-    def _borrow(self, key: Hashable, tokens: list[int]) -> None:
-        """Take the start of these tokens from whichever row holds most of them, if that saves enough reading."""
+        A row's last `fresh` tokens are always among those, since their results are wanted.
+        """
+        waiting, size = dict[K, list[int]](), 0
         rows = self._cache.rows
-        source = max(rows.values(), key=lambda other: _common(other.tokens, tokens))
-        if (length := _common(source.tokens, tokens)) < len(rows[key].tokens) + _WORTH_COPYING:
-            return
-        if source.family == rows[key].family:
-            self._cache.fork(source, key)
-        else:
-            self._cache.copy(source, length, key)
-        self.rewind(key, length)
 
-    def _append(self, new: Mapping[Row, list[int]], last: int, is_prompt: bool = True) -> Results:
+        def lacking() -> dict[Row, list[int]]:
+            return {rows[key]: tokens[len(rows[key].tokens) :] for key, tokens in waiting.items()}
+
+        for key, tokens in sequences.items():
+            start = waiting[key] = tokens[: len(tokens) - fresh[key]]
+            self.rewind(key, held := self.borrow(key, start))
+            if (size := size + len(start) - held) >= _PASS:
+                self._append(lacking(), {})
+                size = 0
+        waiting.update(sequences)
+        return lacking()
+
+    def _append(self, new: Mapping[Row, list[int]], wanted: Mapping[Row, int]) -> Results:
+        new = {row: tokens for row, tokens in new.items() if tokens}
         for row in new:
             self._places.pop(row, None)
-        return self._runner.append(new, last, is_prompt)
+        return self._runner.append(new, wanted)
 
     def _step(self, new: Mapping[Row, list[int]]) -> Tensor:
         """Add tokens to some of `rows`. The others keep their latest results."""
         rows = [self._cache.rows[key] for key in self.rows]
-        parts = [self._append(new, 1, is_prompt=False)] if new else []
+        parts = [self._append(new, dict.fromkeys(new, 1))] if new else []
         numbers = {row: number for number, row in enumerate(new)}
         if len(new) < len(rows):
             parts.append(self._latest)
@@ -223,4 +207,4 @@ def _common(ours: list[int], theirs: list[int]) -> int:
     length = min(len(ours), len(theirs))
     if ours[:length] == theirs[:length]:
         return length
-    return next(index for index in range(length) if ours[index] != theirs[index])
+    return next(compress(count(), map(ne, ours, theirs)))

@@ -12,7 +12,7 @@ from attrs import define, field
 from torch import Tensor, nn
 
 from sctg.core.models.blocks import SHORT_BLOCKS
-from sctg.core.models.passes import family_pass
+from sctg.core.models.passes import flat_pass
 
 
 @define
@@ -61,7 +61,7 @@ class _BlockTap:
         if taps and taps.known and self.layer <= (highest := max(taps.known)):
             state = taps.known.get(self.layer, taps.known[highest])
             output = (state, None) if self.gives_tuple else state
-        elif self.short and (each := family_pass()):
+        elif self.short and (each := flat_pass()):
             output = state = self.short(self.block, each, args[0], kwargs)
         else:
             output = type(self.block).forward(self.block, *args, **kwargs)

@@ -7,7 +7,7 @@ from attrs import Factory, define
 from torch import Tensor
 
 from sctg.core import DecodeState, Sentence, Step
-from sctg.core.api import Draft, start_row
+from sctg.core.api import Draft
 from sctg.core.tagging import Frame
 from sctg.plugins.discriminators.sequential.passages import Passage, PassageReader
 from sctg.plugins.discriminators.sequential.pieces import TokenTable
@@ -83,7 +83,6 @@ class CandidateScorer:
             reading = draft.own(_Reading, lambda: _Reading([]))
             if not reading.prompt:
                 reading.prompt = text.window(row.document.headline, row.sentences)
-                start_row(state, row, reading.prompt)
             for index in range(reading.taken, len(draft.tokens)):
                 reading.tokens += table.pieces(draft.tokens[index], None if index else draft.position > 0)
             reading.taken = len(draft.tokens)

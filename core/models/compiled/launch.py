@@ -1,0 +1,163 @@
+"""Compiling a kernel, keeping its machine code on disk, and running it on torch's threads.
+
+numba could cache and thread a kernel itself. But its cache is a pickle, and its threads would compete with torch's.
+"""
+
+import ctypes
+import struct
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+import torch
+from numba import types
+from numba.extending import intrinsic
+from torch import Tensor
+
+from sctg.core.models.kept import Kept
+
+CPU = numba.config.CPU_NAME or llvm.get_host_cpu_name()
+FEATURES = llvm.get_host_cpu_features().flatten() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+
+# A kernel neither allocates nor raises, so its code needs nothing of numba when it is loaded again.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "nnan"}}
+_ELEMENTS = {
+    torch.float32: types.float32,
+    torch.bfloat16: types.uint16,  # numba has no such type, so a kernel sees the bits
+    torch.int8: types.int8,
+    torch.int32: types.int32,
+    torch.int64: types.int64,
+}
+_COMPILING = threading.Lock()
+
+Argument = Tensor | int | float
+Kind = tuple[torch.dtype, int] | int | None
+"""What a kernel is compiled for: a tensor's type and number of axes, an integer's value, or `None` for any float."""
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Mark a function that kernels call."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+class Kernel:
+    """Wraps `function(first, last, *arguments)`, which does the tasks in `range(first, last)`.
+
+    Arguments are contiguous CPU tensors, which it sees as arrays, floats, and integers, which are compiled in as
+    constants. It returns nothing, and no index is checked.
+    """
+
+    def __init__(self, function: Callable[..., None], *given: Argument) -> None:
+        self._function, self._given = function, given
+        self._kinds, self._words = _described(given)
+
+    def given(self, *arguments: Argument) -> "Kernel":
+        """The kernel with its first arguments fixed, which makes each call cheaper."""
+        return Kernel(self._function, *self._given, *arguments)
+
+    def __call__(self, tasks: int, *arguments: Argument) -> None:
+        kinds, words = _described(arguments)
+        _owner, address = _loaded(self._function, self._kinds + kinds)
+        if _parallel_for()(0, tasks, 1, address, self._words + words):
+            raise RuntimeError(f"torch could not run {self._function.__name__}")
+
+
+def _described(arguments: Sequence[Argument]) -> tuple[tuple[Kind, ...], bytes]:
+    """The arguments' kinds, and as 64-bit words each float's bits and each tensor's address and shape."""
+    kinds: list[Kind] = []
+    words: list[int] = []
+    for argument in arguments:
+        if isinstance(argument, int):
+            kinds.append(argument)
+        elif isinstance(argument, float):
+            kinds.append(None)
+            words += struct.unpack("q", struct.pack("d", argument))
+        elif argument.is_cpu and argument.is_contiguous():
+            shape = argument.shape
+            kinds.append((argument.dtype, len(shape)))
+            words += argument.data_ptr(), *shape
+        else:
+            raise ValueError("a kernel takes only contiguous tensors on the CPU")
+    return tuple(kinds), struct.pack(f"{len(words)}q", *words)
+
+
+@cache
+def _parallel_for() -> Any:
+    """From torch's stable C interface. It gives each thread a range of tasks."""
+    windows = Path(torch.__file__).with_name("lib") / "torch_cpu.dll"
+    function = ctypes.CDLL(str(windows) if windows.exists() else torch._C.__file__).torch_parallel_for
+    function.argtypes = *[ctypes.c_int64] * 3, ctypes.c_void_p, ctypes.c_char_p
+    return function
+
+
+@cache
+def _loaded(function: Callable[..., None], kinds: tuple[Kind, ...]) -> tuple[object, int]:
+    """The owner of a kernel's machine code, which must be held while the code runs, and the code's address."""
+    with _COMPILING:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(CPU, FEATURES, 3, jit=True)
+
+        def make() -> dict[str, Tensor]:
+            code = machine.emit_object(_compiled(function, kinds))
+            return {"code": torch.frombuffer(bytearray(code), dtype=torch.uint8)}
+
+        kept = Kept(function.__name__, repr(kinds), CPU, FEATURES, numba.__version__, sources=("compiled/*",))
+        code = kept.tensors("kernel", make, torch.device("cpu"))["code"].numpy().tobytes()
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        return engine, engine.get_function_address("kernel")
+
+
+def _compiled(function: Callable[..., None], kinds: tuple[Kind, ...]) -> Any:
+    """An LLVM module with the C function `kernel(first, last, words)`."""
+    body, unpacked = inlined(function), _unpacker(kinds)
+
+    @numba.cfunc(types.void(types.int64, types.int64, types.CPointer(types.int64)), **_OPTIONS)  # type: ignore[untyped-decorator]
+    def entry(first: int, last: int, words: Any) -> None:
+        body(first, last, *unpacked(words))
+
+    module = llvm.parse_assembly(entry.inspect_llvm())
+    module.get_function(entry.native_name).name = "kernel"
+    return module
+
+
+def _numba_type(kind: Kind) -> Any:
+    if isinstance(kind, tuple):
+        return types.Array(_ELEMENTS[kind[0]], kind[1], "C")
+    return types.float32 if kind is None else types.int64
+
+
+def _unpacker(kinds: tuple[Kind, ...]) -> Any:
+    """A compiled function that turns `_described`'s words back into arguments."""
+    members = [_numba_type(kind) for kind in kinds]
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        def constant(number: int) -> Any:
+            return context.get_constant(types.int64, number)
+
+        words = (builder.load(builder.gep(given[0], [constant(place)])) for place in range(5 * len(kinds)))
+        values = []
+        for kind, member in zip(kinds, members, strict=True):
+            if isinstance(kind, int):
+                values.append(constant(kind))
+                continue
+            if kind is None:
+                bits = builder.bitcast(next(words), context.get_value_type(types.float64))
+                values.append(context.cast(builder, bits, types.float64, member))
+                continue
+            array, size = context.make_array(member)(context, builder), constant(kind[0].itemsize)
+            data = builder.inttoptr(next(words), array.data.type)
+            shape, strides = [next(words) for _ in range(kind[1])], [size]
+            for length in shape[:0:-1]:
+                strides.insert(0, builder.mul(strides[0], length))
+            context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+            values.append(array._getvalue())
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return intrinsic(lambda typing, words: (types.Tuple(members)(words), emit))
