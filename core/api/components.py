@@ -128,6 +128,13 @@ class Discriminator(Component):
         """The generator's layers that it reads from `step.hidden`, if it shares the generator's pass."""
         return ()
 
+    def forecast(self, step: Step) -> tuple[Tensor, Tensor] | None:
+        """Logits and the generator's tokens, `[1, k]` each, for what may follow the token just added to a lone draft.
+
+        A good forecast saves passes of a large model. No forecast changes the text.
+        """
+        return None
+
 
 @frozen
 class Editor(Component):

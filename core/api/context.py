@@ -164,8 +164,8 @@ class Context:
         self, lm: LanguageModel, rows: int, layers: Sequence[int] = (), logits: bool = True
     ) -> DecodeState:
         """A cache for so many rows. Without `logits`, the model runs only as far as the last of `layers`."""
-        from sctg.core.models.precision import at_precision
         from sctg.core.models.state import DecodeState
+        from sctg.core.models.twins import at_precision
 
         precision = self.precision_of(lm)
         self.cached(("stepper", lm, precision), lambda: at_precision(lm, precision))

@@ -11,7 +11,7 @@ from sctg.core.api.layout import Layout
 from sctg.core.api.step import Step
 from sctg.core.decoding.controller import Controller
 from sctg.core.decoding.rules import TokenRules
-from sctg.core.decoding.sampling import draw, top_tokens
+from sctg.core.decoding.sampling import draw, likely_draws, top_tokens
 from sctg.core.errors import PluginError
 
 
@@ -37,14 +37,17 @@ class DecodeLoop:
         """Step all rows together until a sentence ends."""
         self._admit(batch)
         rows = list(batch.rows)
+        guesses: list[int] = []
         while True:
             drafts = [self._drafts[row] for row in rows]
-            logits = self.state.sync({draft.row: draft.prompt + draft.tokens for draft in drafts})
+            logits = self.state.sync({draft.row: draft.prompt + draft.tokens for draft in drafts}, guesses)
+            guesses = []
             stops = [
                 (draft, stop) for draft, row in zip(drafts, logits, strict=True) if (stop := self._stop(draft, row))
             ]
             if not stops:
-                self._choose(Step(batch, self.state, drafts, logits))
+                self._choose(step := Step(batch, self.state, drafts, logits))
+                guesses = self._guesses(step)
                 for draft in drafts if batch.watch else ():
                     batch.watch(draft.row, self.lm.decode(draft.tokens).strip().rstrip("\ufffd"))  # type: ignore[misc]
             elif sentences := [sentence for draft, stop in stops if (sentence := self._finish(draft, stop))]:
@@ -123,6 +126,15 @@ class DecodeLoop:
             else:
                 draft.tokens.append(token)
                 draft.logp += chance
+
+    def _guesses(self, step: Step) -> list[int]:
+        """Tokens that may follow the one just chosen. A lone row's next pass has room to read them too."""
+        draft, count = step.drafts[0], self.state.spare_rows
+        is_alone = step.drafts == [self._drafts[draft.row]]
+        if not (count and is_alone and self.generator.steers) or self.state.is_guessed(draft.prompt + draft.tokens):
+            return []
+        forecast = Discriminator.of(self.context).forecast(step)
+        return likely_draws(*forecast, self.generator.temperature, draft.stream, count) if forecast else []
 
     def _checked(self, result: object, like: Tensor, method: str) -> Tensor:
         if not isinstance(result, Tensor) or result.shape != like.shape:

@@ -1,5 +1,6 @@
 """Finding the likeliest tokens, and drawing one."""
 
+import copy
 import random
 from collections.abc import Sequence
 from functools import cache
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 _NOISE_SIZE = 262_139  # a prime
+_FORECAST_NOISE = 0.7
 
 
 @cache
@@ -22,9 +24,22 @@ def draw(scores: Tensor, tokens: Tensor, temperature: float, streams: Sequence[r
     Each token gets Gumbel noise by its id, not by its rank. So a rounding error that swaps two near-tied candidates
     changes nothing, unless one of them was about to win by as little.
     """
+    return _noisy(scores, tokens, temperature, streams).argmax(-1, keepdim=True)
+
+
+def likely_draws(forecast: Tensor, tokens: Tensor, temperature: float, stream: random.Random, count: int) -> list[int]:
+    """The tokens that the stream's next `draw` is likeliest to pick, from another model's logits for them, `[1, k]`.
+
+    They get the noise that the draw will add, and the stream is left as it was.
+    """
+    scores = _noisy(forecast, tokens, _FORECAST_NOISE * temperature, [copy.copy(stream)])
+    return list(dict.fromkeys(tokens[0, scores[0].argsort(descending=True)].tolist()))[:count]
+
+
+def _noisy(scores: Tensor, tokens: Tensor, temperature: float, streams: Sequence[random.Random]) -> Tensor:
     keys = tokens.new_tensor([[stream.randrange(1, _NOISE_SIZE) for _ in range(2)] for stream in streams])
     noise = _gumbel_noise(scores.device)[(tokens * keys[:, :1] + keys[:, 1:]) % _NOISE_SIZE]
-    return torch.add(scores, noise, alpha=temperature).argmax(-1, keepdim=True)
+    return torch.add(scores, noise, alpha=temperature)
 
 
 def top_tokens(logits: Tensor, k: int, block: int = 16) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@ from .chat import Message as Message
 from .loading import load_model as load_model
 from .loading import load_tokenizer as load_tokenizer
 from .model import LanguageModel as LanguageModel
-from .precision import at_precision as at_precision
 from .precision import is_faithful as is_faithful
 from .quicken import quickened as quickened
 from .stored import sharing_weights as sharing_weights
+from .twins import at_precision as at_precision

@@ -1,60 +1,83 @@
 """Short versions of the two commonest blocks, for a `FlatPass`. Every other block runs as transformers wrote it.
 
-A decode step makes so many small calls that their number counts for as much as the arithmetic.
+A decode step makes so many small calls that their number counts for as much as the arithmetic. So a block is four
+*stages* and attention. A stage is a linear layer with the norm or activation before it and the residual sum after it,
+which an int8 layer does in the same two kernels as its product.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
-from sctg.core.models.kernels import Share
+from sctg.core.models.compiled.linear import AS_GIVEN, GELU, LAYER_NORM, RMS_NORM, SILU_GATE
+from sctg.core.models.kernels import Int8Linear, Share
 from sctg.core.models.passes import FlatPass
 
-
-def _gpt2(block: Any, each: FlatPass, states: Tensor, options: dict[str, Any]) -> Any:
-    attention, mlp = block.attn, block.mlp
-    found = attention.c_attn.forward(block.ln_1.forward(states))
-    queries, keys, values = found.view(-1, 3, attention.num_heads, attention.head_dim).unbind(1)
-    each.store(attention.layer_idx, keys, values)
-    states = states + attention.c_proj.forward(each.attend(queries, attention.scaling).view(states.shape))
-    return states + mlp.c_proj.forward(mlp.act.forward(mlp.c_fc.forward(block.ln_2.forward(states))))
+Stage = Callable[..., Tensor]
+"""Takes inputs `[tokens, channels]` and, optionally, a residual to add to its outputs."""
 
 
-def _llama(block: Any, each: FlatPass, states: Tensor, options: dict[str, Any]) -> Any:
-    attention, mlp, tokens = block.self_attn, block.mlp, states.shape[1]
-    found = _products(_rms_norm(block.input_layernorm, states), attention.q_proj, attention.k_proj, attention.v_proj)
-    queries, keys, values = (part.view(tokens, -1, attention.head_dim) for part in found)
-    if each.rotation is None:
-        cos, sin = (part[0, :, None] for part in options["position_embeddings"])
-        first, second = sin.chunk(2, -1)
-        each.rotation = cos, torch.cat([-first, second], -1)
-    each.store(attention.layer_idx, _rotated(keys, *each.rotation), values)
-    attended = each.attend(_rotated(queries, *each.rotation), attention.scaling)
-    states = states + attention.o_proj.forward(attended.view(1, tokens, -1))
-    gate, up = _products(_rms_norm(block.post_attention_layernorm, states), mlp.gate_proj, mlp.up_proj)
-    return states + mlp.down_proj.forward(mlp.act_fn.forward(gate).mul_(up))
+class ShortBlock(NamedTuple):
+    attention: Any
+    key_heads: int
+    into_attention: Stage
+    out_of_attention: Stage
+    into_mlp: Stage
+    out_of_mlp: Stage
+
+    def run(self, each: FlatPass, states: Tensor, options: dict[str, Any]) -> Tensor:
+        """`states` and the result are `[1, tokens, width]`. `options` are the keywords that the block was given."""
+        states, attention = states[0], self.attention
+        if each.turns is None and "position_embeddings" in options:
+            each.turns = torch.cat(options["position_embeddings"])
+        heads = self.into_attention(states).view(len(states), -1, attention.head_dim)
+        attended = each.store_and_attend(attention.layer_idx, heads, self.key_heads, attention.scaling)
+        states = self.out_of_attention(attended.flatten(1), states)
+        return self.out_of_mlp(self.into_mlp(states), states)[None]
 
 
-def _rms_norm(norm: Any, states: Tensor) -> Tensor:
-    return functional.rms_norm(states, states.shape[-1:], norm.weight, norm.variance_epsilon)
+def shortened(block: Any) -> ShortBlock | None:
+    if type(block).__name__ == "GPT2Block":
+        attention, mlp = block.attn, block.mlp
+        is_gelu = isinstance(mlp.act, nn.GELU) and mlp.act.approximate == "tanh"
+        return ShortBlock(
+            attention,
+            attention.num_heads,
+            _stage([attention.c_attn], block.ln_1, LAYER_NORM),
+            _stage([attention.c_proj]),
+            _stage([mlp.c_fc], block.ln_2, LAYER_NORM),
+            _stage([mlp.c_proj], mlp.act, GELU if is_gelu else None),
+        )
+    if type(block).__name__ == "LlamaDecoderLayer":
+        attention, mlp = block.self_attn, block.mlp
+
+        def gate(both: Tensor) -> Any:
+            gates, gated = both.chunk(2, -1)
+            return mlp.act_fn(gates) * gated
+
+        return ShortBlock(
+            attention,
+            attention.config.num_key_value_heads,
+            _stage([attention.q_proj, attention.k_proj, attention.v_proj], block.input_layernorm, RMS_NORM),
+            _stage([attention.o_proj]),
+            _stage([mlp.gate_proj, mlp.up_proj], block.post_attention_layernorm, RMS_NORM),
+            _stage([mlp.down_proj], gate, SILU_GATE if mlp.config.hidden_act == "silu" else None),
+        )
+    return None
 
 
-def _rotated(heads: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:
-    return torch.addcmul(heads * cos, heads.roll(heads.shape[-1] // 2, -1), signed_sin)
-
-
-def _products(inputs: Tensor, *layers: Any) -> Sequence[Tensor]:
+def _stage(layers: list[Any], before: Any = None, how: int | None = AS_GIVEN) -> Stage:
+    """The outputs of `layers` side by side, for what `before` makes of the inputs. `how` is its name in the kernel."""
     if isinstance(layers[0], Share):
-        product = layers[0].whole.forward(inputs)
-        return [product[..., layer.columns] for layer in layers]
-    return [layer.forward(inputs) for layer in layers]
+        layers = [layers[0].whole]
+    if isinstance(layers[0], Int8Linear) and len(layers) == 1 and how is not None:
+        return layers[0].fused(how, before if how in (LAYER_NORM, RMS_NORM) else None)
 
+    def stage(inputs: Tensor, residual: Tensor | None = None) -> Tensor:
+        inputs = before(inputs) if before else inputs
+        outputs = torch.cat([layer(inputs) for layer in layers], -1) if layers[1:] else layers[0](inputs)
+        return outputs if residual is None else residual + outputs
 
-SHORT_BLOCKS: dict[str, Callable[[Any, FlatPass, Tensor, dict[str, Any]], Tensor]] = {
-    "GPT2Block": _gpt2,
-    "LlamaDecoderLayer": _llama,
-}
-"""By the name of the block's class. Each takes the block, the pass, states `[1, tokens, width]` and keywords."""
+    return stage

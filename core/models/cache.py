@@ -13,6 +13,8 @@ from attrs import define, field
 from numpy.typing import NDArray
 from torch import Tensor
 
+from sctg.core.models.compiled.scalars import HAS_HALVES
+
 _ROOM = 256
 """The fewest slots that are added when the buffers grow."""
 Name = tuple[int, str]
@@ -26,13 +28,19 @@ class Row:
     slots: "array[int]" = field(factory=lambda: array("q"))
     """The slot of each token."""
 
+    def copy(self) -> "Row":
+        """The two share their slots."""
+        return Row(self.tokens[:], self.slots[:])
+
 
 class Cache:
-    """With `small`, values are held in bf16. Keys never are, since attention magnifies their errors."""
+    """With `small`, keys and values are held in fp16. Attention would magnify the coarser rounding of bf16."""
 
     def __init__(self, device: torch.device, small: bool = False) -> None:
-        self.device, self._is_small = device, small
+        self.device, self._is_small = device, small and (HAS_HALVES or device.type != "cpu")
         self.rows: dict[Hashable, Row] = {}
+        self.guesses: list[Row] = []
+        """Rows that have no key, but whose slots are in use too."""
         self.buffers: dict[Name, Tensor] = {}
         """Each is `[heads, slots, width]`."""
         self._size = 0
@@ -40,8 +48,8 @@ class Cache:
         """Slots that are known to be free, the lowest last."""
 
     def fork(self, source: Row, key: Hashable) -> Row:
-        """Put a copy of `source` under this key. The two share their slots."""
-        self.rows[key] = Row(source.tokens[:], source.slots[:])
+        """Put a copy of `source` under this key."""
+        self.rows[key] = source.copy()
         return self.rows[key]
 
     def cut(self, row: Row, length: int) -> None:
@@ -85,7 +93,7 @@ class Cache:
         """Collect the slots that no row uses any more, and grow the buffers if those are too few."""
         if len(self._free) >= wanted:
             return
-        used = np.unique(np.concatenate([row.slots for row in self.rows.values()]))
+        used = np.unique(np.concatenate([row.slots for row in [*self.rows.values(), *self.guesses]]))
         if (needed := len(used) + wanted) > 0.9 * self._size:
             self._size = needed + max(_ROOM, needed // 2)
             for name, old in self.buffers.items():
@@ -94,7 +102,7 @@ class Cache:
         self._free = np.setdiff1d(np.arange(self._size), used, assume_unique=True)[::-1].tolist()
 
     def _blank(self, name: Name, heads: int, width: int) -> Tensor:
-        dtype = torch.bfloat16 if self._is_small and name[1] == "values" else torch.float32
+        dtype = torch.float16 if self._is_small and name != HIDDEN else torch.float32
         return blank((heads, self._size, width), dtype, self.device)
 
 

@@ -130,11 +130,10 @@ class Int8Linear(FastLinear):
 
     def __init__(self, packed: Packed, exact: Callable[[], Tensor]) -> None:
         super().__init__(packed, exact)
-        panels, scale = packed["panels"], 1 / packed["smoothing"]
-        self._panels, self._channels = len(panels), 4 * panels.shape[1]
-        self._quantise = linear.quantise.given(scale, -self._mean * scale)
+        self._scale, self._panels = 1 / packed["smoothing"], packed["panels"]
         steps, offsets, bias = (_by_panel(part) for part in (packed["steps"], ZERO * packed["sums"], self._bias))
-        self._multiply = linear.multiply.given(panels, offsets, steps, bias)
+        self._multiply = linear.multiply.given(self._panels, offsets, steps, bias)
+        self._plain = self.fused(linear.AS_GIVEN)
 
     @staticmethod
     def convert(parts: Iterator[Tensor], reach: Tensor, spread: Tensor) -> dict[str, Tensor]:
@@ -158,13 +157,32 @@ class Int8Linear(FastLinear):
         return {"smoothing": smoothing, "steps": torch.cat(steps), "sums": torch.cat(sums), "panels": torch.cat(panels)}
 
     def multiply(self, inputs: Tensor) -> Tensor:
-        *shape, channels = inputs.shape
-        rows = math.prod(shape)
-        levels, units = torch.empty(rows + ROWS, self._channels, dtype=torch.int8), torch.empty(rows)
-        self._quantise(rows, inputs.reshape(rows, channels).contiguous(), torch.empty(rows, 2, channels), levels, units)
-        outputs = torch.empty(rows, self._panels, PANEL)
-        self._multiply(self._panels, levels, units, outputs)
-        return outputs.view(*shape, self._panels * PANEL)[..., : len(self._bias)]
+        return self._plain(inputs.reshape(-1, inputs.shape[-1])).view(*inputs.shape[:-1], len(self._bias))
+
+    def fused(self, how: int, norm: Any = None) -> Callable[..., Tensor]:
+        """The layer as a function of inputs `[rows, channels]` and an optional residual to add. It has no gradient.
+
+        `how` names what is done to the inputs first. If that is a norm, `norm` is its module.
+        """
+        scale, shift, epsilon = self._scale, -self._mean * self._scale, 0.0
+        if norm is not None:
+            scale, shift = scale * norm.weight.detach(), shift + scale * getattr(norm, "bias", 0)
+            epsilon = float(norm.eps if how == linear.LAYER_NORM else norm.variance_epsilon)
+        quantise, multiply = linear.quantise.given(how, epsilon, scale, shift), self._multiply
+        (panels, words, *_), outputs, nothing = self._panels.shape, len(self._bias), torch.empty(0, 0)
+        channels = len(scale) * (2 if how == linear.SILU_GATE else 1)
+
+        def run(inputs: Tensor, residual: Tensor = nothing) -> Tensor:
+            rows, given = inputs.shape
+            if given != channels:
+                raise RuntimeError(f"a layer for {channels} channels was given {given}")
+            # Each row's unit gets a whole cache line, so that the next row starts on one.
+            rounded, product = torch.empty(rows + ROWS, words + 16), torch.empty(rows, outputs)
+            quantise(rows, inputs.contiguous(), rounded)
+            multiply(panels, rounded, residual, product)
+            return product
+
+        return run
 
 
 def _by_panel(rows: Tensor) -> Tensor:

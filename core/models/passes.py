@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sctg.core.models.attention import plan_attention
+from sctg.core.models.attention import Gathering, InPlace
 from sctg.core.models.cache import Cache, Name, Row
 
 Changes = Mapping[int, tuple[Tensor, Tensor]]
@@ -97,7 +97,8 @@ class FlatPass(Pass):
     def __init__(self, cache: Cache, counts: Mapping[Row, int]) -> None:
         super().__init__(cache)
         numbers: dict[int, int] = {}  # by slot, since a token that rows share is worked out once
-        tokens, self.places = [], {}
+        tokens: list[tuple[int, int, int, int]] = []
+        self.places = {}
         for index, (row, count) in enumerate(counts.items()):
             for position in range(len(row.tokens) - count, len(row.tokens)):
                 if (slot := row.slots[position]) not in numbers:
@@ -107,26 +108,29 @@ class FlatPass(Pass):
         rows, self.slots, positions, ids = cache.index(np.array(tokens, np.int64).T.copy()).unbind()
         self.positions, self.ids = positions[None], ids[None]
         self.mask = torch.zeros(1, 1, 1, 1, device=cache.device)  # it only stops the model from making one
-        self._attention = plan_attention(cache.table(list(counts)), rows, positions)
-        self.rotation: tuple[Tensor, Tensor] | None = None
-        """Rotary position embeddings, for a block to leave to those above it."""
+        attention = InPlace if self.slots.is_cpu else Gathering
+        self._attention = attention(self.slots, cache.table(list(counts)), rows, positions)
+        self.turns: Tensor | None = None
+        """Rotary cosines and sines, `[2, tokens, width]`, which a short block leaves for those above it."""
 
     def update(self, keys: Tensor, values: Tensor, block: int, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        self.store(block, keys[0].transpose(0, 1), values[0].transpose(0, 1))
-        self._given = keys, values
+        """The model calls this before attention, which is when they are stored."""
+        self._given = block, keys, values
         return keys, values
 
-    def is_untouched(self, keys: Tensor, values: Tensor, mask: Tensor) -> bool:
-        """Whether the model is passing on to attention just what it was given."""
-        return keys is self._given[0] and values is self._given[1] and mask is self.mask
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scale: float | None) -> Tensor:
+        """For a model's own block. It takes `[1, heads, tokens, width]`, and returns `[1, tokens, heads, width]`."""
+        block, given_keys, given_values = self._given
+        if not (keys is given_keys and values is given_values and mask is self.mask and keys.shape == values.shape):
+            raise UnusualAttention
+        heads = torch.cat([part[0].transpose(0, 1) for part in (queries, keys, values)], 1).contiguous()
+        return self.store_and_attend(block, heads, keys.shape[1], keys.shape[-1] ** -0.5 if scale is None else scale)[None]
 
-    def store(self, block: int, keys: Tensor, values: Tensor) -> None:
-        """Keep a block's new keys and values, `[tokens, heads, width]`."""
-        self._buffers = self.write((block, "keys"), keys), self.write((block, "values"), values)
-
-    def attend(self, queries: Tensor, scale: float | None) -> Tensor:
-        """Attention over the block that was stored last. Queries and result are `[tokens, heads, width]`."""
-        return self._attention(queries, *self._buffers, queries.shape[-1] ** -0.5 if scale is None else scale)
+    def store_and_attend(self, block: int, heads: Tensor, shared: int, scale: float) -> Tensor:
+        """`heads` is `[tokens, heads, width]`: queries, then `shared` heads of keys, then as many of values."""
+        buffer, width = self.cache.buffer, heads.shape[2]
+        keys, values = buffer((block, "keys"), shared, width), buffer((block, "values"), shared, width)
+        return self._attention(heads, self.turns, keys, values, float(scale))
 
 
 def flat_pass() -> FlatPass | None:
@@ -148,10 +152,9 @@ def use_flat_attention(module: Any) -> bool:
     ) -> Any:
         if (each := flat_pass()) is None:
             return usual(layer, queries, keys, values, attention_mask, **options)
-        has_extras = any(options.get(option) is not None for option in ("softcap", "s_aux", "position_bias"))
-        if has_extras or not each.is_untouched(keys, values, attention_mask):
+        if any(options.get(option) is not None for option in ("softcap", "s_aux", "position_bias")):
             raise UnusualAttention
-        return each.attend(queries[0].transpose(0, 1), options.get("scaling"))[None], None
+        return each.attend(queries, keys, values, attention_mask, options.get("scaling")), None
 
     AttentionInterface.register(_ATTENTION, attention)
     AttentionMaskInterface.register(_ATTENTION, AttentionMaskInterface()["sdpa"])

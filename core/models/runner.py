@@ -1,16 +1,18 @@
 """Running a model over rows' new tokens, and storing what it works out."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from sctg.core.models.cache import HIDDEN, Cache, Row
+from sctg.core.models.compiled.tiles import ROWS
 from sctg.core.models.model import LanguageModel
 from sctg.core.models.passes import Changes, FlatPass, Pass, RowPass, UnusualAttention
-from sctg.core.models.precision import at_precision
 from sctg.core.models.taps import Taps
+from sctg.core.models.twins import at_precision, is_large
 
 
 class Results(NamedTuple):
@@ -36,12 +38,17 @@ def picked(parts: Sequence[Results], numbers: list[int]) -> Results:
 
 class Runner:
     def __init__(self, lm: LanguageModel, precision: str, layers: Sequence[int], logits: bool) -> None:
-        self._lm, self._stepper = lm, at_precision(lm, precision)
+        self._lm, self._precision, self._stepper = lm, precision, at_precision(lm, precision)
         self._layers, self._has_logits = sorted(layers), logits
         self._depth = len(lm.blocks) if logits else max(layers)
         self.cache = Cache(lm.device, small=precision != "fp32")
         self.unchanged = 0
         """The number of blocks below those that `perturbed` changes. Their output is kept, so they need not rerun."""
+
+    @cached_property
+    def spare_rows(self) -> int:
+        """How many more tokens a pass over one could take at little cost, and with no change to any result."""
+        return ROWS - 1 if self._precision == "int8" and self._stepper.shares_attention and is_large(self._lm) else 0
 
     def joined(self, results: Results) -> Tensor:
         """The states at the layers that are kept, `[…, layers · width]`."""
@@ -59,7 +66,8 @@ class Runner:
     @torch.no_grad()
     def append(self, new: Mapping[Row, list[int]], wanted: Mapping[Row, int]) -> Results:
         """Add tokens to rows. Returns the results for the last `wanted` new tokens of each, row after row."""
-        if (longest := max((len(row.tokens) + len(tokens) for row, tokens in new.items()), default=0)) > self._lm.context:
+        longest = max((len(row.tokens) + len(tokens) for row, tokens in new.items()), default=0)
+        if longest > self._lm.context:
             raise ValueError(f"{longest} tokens do not fit the context of {self._lm.context}")
         before = {row: len(row.tokens) for row in new}
         self.cache.extend(new)

@@ -36,6 +36,8 @@ class DecodeState:
         self._runner, self._limit = Runner(lm, precision, layers, logits), rows
         self._cache = self._runner.cache
         self._latest = Results(torch.zeros(0, 0), {})
+        self._guessed = self._latest
+        """The results for the row that last had guesses, and then for each of those."""
         self._places: dict[Row, int] = {}
         """The rows that have not changed since the last step, with their places in its results."""
         self.last_hidden = torch.zeros(0, 0, device=lm.device)
@@ -56,19 +58,33 @@ class DecodeState:
         """How many of these tokens the row holds already."""
         return _common(self._cache.rows[key].tokens, list(tokens)) if key in self._cache.rows else 0
 
-    def sync(self, sequences: Mapping[K, list[int]]) -> Tensor:
+    @property
+    def spare_rows(self) -> int:
+        """How many `guesses` are worth giving to `sync`. It is 0 unless the model is large and runs in int8."""
+        return self._runner.spare_rows
+
+    def is_guessed(self, tokens: list[int]) -> bool:
+        """Whether `sync` would need no pass for a row with just these tokens."""
+        return any(row.tokens == tokens for row in self._cache.guesses)
+
+    def sync(self, sequences: Mapping[K, list[int]], guesses: Sequence[int] = ()) -> Tensor:
         """Make these rows hold these tokens, and return their next-token logits, `[rows, vocabulary]`.
 
         Rows that are left out keep their tokens and cost nothing. Do not change the result in place.
+        For a single row, `guesses` are tokens that may come next. They are read in the same pass, and if one of them
+        does come next, the following call needs no pass.
         """
-        rows = self._cache.rows
+        rows, self.rows = self._cache.rows, list(sequences)
+        if len(sequences) == 1:
+            self._use_guess(self.rows[0], sequences[self.rows[0]])
         changed = {
             key: tokens
             for key, tokens in sequences.items()
             if rows.get(key) not in self._places or rows[key].tokens != tokens
         }
         new = self._ready(changed, dict.fromkeys(changed, 1))
-        self.rows = list(sequences)
+        if guesses and len(sequences) == len(new) == 1:
+            self._read_with_guesses(*new.popitem(), guesses)
         return self._step(new)
 
     def step(self, tokens: Sequence[int]) -> Tensor:
@@ -161,6 +177,23 @@ class DecodeState:
     def _check_room(self, key: Hashable) -> None:
         if key not in self._cache.rows and len(self._cache.rows) == self._limit:
             raise ValueError(f"the state has room for {self._limit} rows")
+
+    def _read_with_guesses(self, row: Row, tokens: list[int], guesses: Sequence[int]) -> None:
+        """Add tokens to a row, and in the same pass to copies of it that each go on with one guess."""
+        fits = len(row.tokens) + len(tokens) < self.lm.context
+        copies = {row.copy(): [*tokens, guess] for guess in guesses if fits}
+        self._cache.guesses = list(copies)
+        try:
+            results = self._append({row: tokens} | copies, dict.fromkeys([row, *copies], 1))
+        except BaseException:
+            self._cache.guesses = []
+            raise
+        self._latest, self._guessed, self._places = results, results, {row: 0}
+
+    def _use_guess(self, key: Hashable, tokens: list[int]) -> None:
+        for place, guess in enumerate(self._cache.guesses, 1):
+            if key in self._cache.rows and guess.tokens == tokens:
+                self._latest, self._places = self._guessed, {self._cache.fork(guess, key): place}
 
     def _ready(self, sequences: Mapping[K, list[int]], fresh: Mapping[K, int]) -> dict[Row, list[int]]:
         """Make rows hold the starts of their sequences, and return what each still lacks, which fits one pass.

@@ -10,8 +10,7 @@ from sctg.core.models.state import DecodeState
 
 def check_support(lm: LanguageModel) -> None:
     """Refuse a model unless a cached step, over rows of two lengths, gives what its own plain pass does."""
-    sources = "support", "state", "runner", "cache", "passes", "taps", "blocks", "attention", "compiled/*"
-    Kept(lm.identity, lm.device.type, sources=sources).value("supported", lambda: _check(lm.twin(lm.stored)))
+    Kept(lm.identity, lm.device.type, sources=("**/*",)).value("supported", lambda: _check(lm.twin(lm.stored)))
 
 
 @torch.no_grad()

@@ -3,15 +3,17 @@
 A model is fitted with taps once. They obey the `Taps` of the calling thread, so threads can share the model.
 """
 
+import copy
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any
 
 from attrs import define, field
 from torch import Tensor, nn
 
-from sctg.core.models.blocks import SHORT_BLOCKS
+from sctg.core.models.blocks import ShortBlock, shortened
 from sctg.core.models.passes import flat_pass
 
 
@@ -53,7 +55,14 @@ class _BlockTap:
     def __init__(self, block: nn.Module, layer: int) -> None:
         self.block, self.layer = block, layer
         self.gives_tuple = False
-        self.short = SHORT_BLOCKS.get(type(block).__name__)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_BlockTap":
+        """A copy of the block may get other layers, so it must be shortened anew."""
+        return _BlockTap(copy.deepcopy(self.block, memo), self.layer)
+
+    @cached_property
+    def short(self) -> ShortBlock | None:
+        return shortened(self.block)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         taps = _CURRENT.get()
@@ -61,8 +70,8 @@ class _BlockTap:
         if taps and taps.known and self.layer <= (highest := max(taps.known)):
             state = taps.known.get(self.layer, taps.known[highest])
             output = (state, None) if self.gives_tuple else state
-        elif self.short and (each := flat_pass()):
-            output = state = self.short(self.block, each, args[0], kwargs)
+        elif (each := flat_pass()) and self.short:
+            output = state = self.short.run(each, args[0], kwargs)
         else:
             output = type(self.block).forward(self.block, *args, **kwargs)
             self.gives_tuple = isinstance(output, tuple)

@@ -13,9 +13,10 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+import numba.extending
 import torch
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 from torch import Tensor
 
 from sctg.core.models.kept import Kept
@@ -27,16 +28,25 @@ FEATURES = llvm.get_host_cpu_features().flatten() if numba.config.CPU_FEATURES i
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "nnan"}}
 _ELEMENTS = {
     torch.float32: types.float32,
-    torch.bfloat16: types.uint16,  # numba has no such type, so a kernel sees the bits
+    torch.float16: types.uint16,  # numba has no such type, so a kernel sees the bits
     torch.int8: types.int8,
     torch.int32: types.int32,
     torch.int64: types.int64,
 }
 _COMPILING = threading.Lock()
 
+Array = Any
+"""A tensor, as a kernel sees it."""
 Argument = Tensor | int | float
-Kind = tuple[torch.dtype, int] | int | None
-"""What a kernel is compiled for: a tensor's type and number of axes, an integer's value, or `None` for any float."""
+Kind = tuple[torch.dtype, int] | type | int
+"""What a kernel is compiled for: a tensor's type and number of axes, a number's type, or a `Constant`."""
+
+intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
+"""Marks a function that returns a signature, and a function that emits LLVM code for it."""
+
+
+class Constant(int):
+    """An argument that is compiled into the kernel, such as the length of an inner loop."""
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -47,8 +57,8 @@ def inlined(function: Callable[..., Any]) -> Any:
 class Kernel:
     """Wraps `function(first, last, *arguments)`, which does the tasks in `range(first, last)`.
 
-    Arguments are contiguous CPU tensors, which it sees as arrays, floats, and integers, which are compiled in as
-    constants. It returns nothing, and no index is checked.
+    Arguments are contiguous CPU tensors, which it sees as arrays, and numbers. It returns nothing, and no index is
+    checked.
     """
 
     def __init__(self, function: Callable[..., None], *given: Argument) -> None:
@@ -67,14 +77,15 @@ class Kernel:
 
 
 def _described(arguments: Sequence[Argument]) -> tuple[tuple[Kind, ...], bytes]:
-    """The arguments' kinds, and as 64-bit words each float's bits and each tensor's address and shape."""
+    """The arguments' kinds, and 64-bit words that hold each number and each tensor's address and shape."""
     kinds: list[Kind] = []
     words: list[int] = []
     for argument in arguments:
         if isinstance(argument, int):
-            kinds.append(argument)
+            kinds.append(argument if isinstance(argument, Constant) else int)
+            words.append(argument)
         elif isinstance(argument, float):
-            kinds.append(None)
+            kinds.append(float)
             words += struct.unpack("q", struct.pack("d", argument))
         elif argument.is_cpu and argument.is_contiguous():
             shape = argument.shape
@@ -130,7 +141,7 @@ def _compiled(function: Callable[..., None], kinds: tuple[Kind, ...]) -> Any:
 def _numba_type(kind: Kind) -> Any:
     if isinstance(kind, tuple):
         return types.Array(_ELEMENTS[kind[0]], kind[1], "C")
-    return types.float32 if kind is None else types.int64
+    return types.float32 if kind is float else types.int64
 
 
 def _unpacker(kinds: tuple[Kind, ...]) -> Any:
@@ -138,26 +149,31 @@ def _unpacker(kinds: tuple[Kind, ...]) -> Any:
     members = [_numba_type(kind) for kind in kinds]
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        def constant(number: int) -> Any:
+        def constant(number: Any) -> Any:
             return context.get_constant(types.int64, number)
 
         words = (builder.load(builder.gep(given[0], [constant(place)])) for place in range(5 * len(kinds)))
         values = []
         for kind, member in zip(kinds, members, strict=True):
-            if isinstance(kind, int):
-                values.append(constant(kind))
-                continue
-            if kind is None:
-                bits = builder.bitcast(next(words), context.get_value_type(types.float64))
+            word = next(words)
+            if isinstance(kind, tuple):
+                values.append(emit_array(context, builder, member, word, [next(words) for _ in range(kind[1])]))
+            elif kind is float:
+                bits = builder.bitcast(word, context.get_value_type(types.float64))
                 values.append(context.cast(builder, bits, types.float64, member))
-                continue
-            array, size = context.make_array(member)(context, builder), constant(kind[0].itemsize)
-            data = builder.inttoptr(next(words), array.data.type)
-            shape, strides = [next(words) for _ in range(kind[1])], [size]
-            for length in shape[:0:-1]:
-                strides.insert(0, builder.mul(strides[0], length))
-            context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
-            values.append(array._getvalue())
+            else:
+                values.append(word if kind is int else constant(kind))
         return context.make_tuple(builder, signature.return_type, values)
 
     return intrinsic(lambda typing, words: (types.Tuple(members)(words), emit))
+
+
+def emit_array(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any]) -> Any:
+    """Emit a contiguous array over the memory at an address or pointer."""
+    array, size = context.make_array(kind)(context, builder), context.get_constant(types.int64, kind.dtype.bitwidth // 8)
+    strides = [size]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    data = (builder.inttoptr if address.type == ir.IntType(64) else builder.bitcast)(address, array.data.type)
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+    return array._getvalue()

@@ -11,32 +11,22 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from sctg.core.models.compiled.launch import FEATURES
+from sctg.core.models.compiled.launch import FEATURES, intrinsic
+from sctg.core.models.compiled.scalars import call, emit_prefetch
 
 _BYTE, _SHORT, _INT, _LONG = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-
-def prefetch(builder: Any, pointer: Any) -> None:
-    line = builder.bitcast(pointer, _BYTE.as_pointer())
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(2), _INT(1))
-
-
 def _instruction(name: str) -> Callable[..., Any]:
-    return lambda builder, sums, inputs, weights: _call(builder, name, sums.type, sums, inputs, weights)
+    return lambda builder, sums, inputs, weights: call(builder, name, sums.type, sums, inputs, weights)
 
 
 def _in_two_steps(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
     """AVX2 adds pairs of products in 16 bits, and then pairs of those in 32."""
     shorts = ir.VectorType(_SHORT, 16)
-    pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, inputs, weights)
-    return builder.add(sums, _call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, shorts([1] * 16)))
+    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, inputs, weights)
+    return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, shorts([1] * 16)))
 
 
 def _by_widening(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
@@ -52,7 +42,7 @@ class _Registers(NamedTuple):
     lanes: int
     """The 32-bit sums that one register holds."""
     rows: int
-    """The most rows whose sums stay in registers."""
+    """How many rows a tile has. They cost little more than one, since the weights are read once."""
     zero: int
     """What stands for an input of 0, since x86 takes its inputs unsigned."""
     add_products: Callable[..., Any]
@@ -66,7 +56,7 @@ _BY_FEATURE = {
 }
 _LANES, ROWS, ZERO, _add_products = next(
     (registers for feature, registers in _BY_FEATURE.items() if feature in FEATURES.split(",")),
-    _Registers(4, 4, 0, _by_widening),
+    _Registers(4, 1, 0, _by_widening),
 )
 PANEL = 2 * _LANES
 
@@ -74,6 +64,7 @@ PANEL = 2 * _LANES
 def tile(rows: int) -> Any:
     """A compiled function `(inputs, panel, ahead, stride)`, which returns the sums `[rows · PANEL]` of so many rows.
 
+    Each row of `inputs` is an array of 32-bit words, which hold four inputs each.
     As it works, it fetches memory from the address `ahead` on, `stride` bytes for each four inputs.
     """
     lanes, bytes_ = ir.VectorType(_INT, _LANES), ir.VectorType(_BYTE, 4 * _LANES)
@@ -83,16 +74,17 @@ def tile(rows: int) -> Any:
             return builder.load(builder.gep(builder.bitcast(array.data, kind.as_pointer()), [index]), align=1)
 
         inputs, panel = (context.make_array(signature.args[at])(context, builder, given[at]) for at in (0, 1))
-        length, (ahead, stride) = builder.extract_value(panel.shape, 0), given[2:]
+        length, row_length = builder.extract_value(panel.shape, 0), builder.extract_value(inputs.shape, 1)
+        ahead, stride = given[2:]
         totals = [cgutils.alloca_once_value(builder, lanes(None)) for _ in range(2 * rows)]
         with cgutils.for_range(builder, length) as loop:
+            wanted = builder.add(ahead, builder.mul(loop.index, stride))
             halves = [builder.add(builder.mul(loop.index, _LONG(2)), _LONG(half)) for half in (0, 1)]
-            for half in halves[: PANEL * 4 // 64 or 1]:  # one request for each cache line
-                address = builder.add(ahead, builder.mul(half, builder.lshr(stride, _LONG(1))))
-                prefetch(builder, builder.inttoptr(address, _BYTE.as_pointer()))
+            for line in range(PANEL * 4 // 64 or 1):  # one request for each cache line
+                emit_prefetch(builder, builder.add(wanted, builder.lshr(stride, _LONG(1))) if line else wanted)
             weights = [load(panel, bytes_, half) for half in halves]
             for row in range(rows):
-                four = load(inputs, _INT, builder.add(builder.mul(length, _LONG(row)), loop.index))
+                four = load(inputs, _INT, builder.add(builder.mul(row_length, _LONG(row)), loop.index))
                 first = builder.insert_element(lanes(None), four, _INT(0))
                 repeated = builder.bitcast(builder.shuffle_vector(first, first, lanes(None)), bytes_)
                 for total, part in zip(totals[2 * row :], weights, strict=False):

@@ -156,6 +156,10 @@ class Sequential(Discriminator):
 
         return step.batch.own(CandidateScorer, start, step.state).score(step, candidates)
 
+    def forecast(self, step: Step) -> tuple[Tensor, Tensor] | None:
+        scorer = step.batch.kept(CandidateScorer, step.state)
+        return scorer.forecast(step) if scorer else None
+
     def saliency(self, text: str, label: str, context: Context) -> list[tuple[int, int, float]]:
         reader = self.passage_reader(context)
         tagger, lm = reader.tagger, reader.text.lm

@@ -8,9 +8,13 @@ from torch import Tensor
 
 from sctg.core import DecodeState, Sentence, Step
 from sctg.core.api import Draft
+from sctg.core.decoding import top_tokens
 from sctg.core.tagging import Frame
 from sctg.plugins.discriminators.sequential.passages import Passage, PassageReader
 from sctg.plugins.discriminators.sequential.pieces import TokenTable
+
+_FORECAST = 48
+"""How many of the reader's likeliest tokens are in a forecast."""
 
 
 @define
@@ -49,7 +53,8 @@ class CandidateScorer:
         if not shares:
             table = context.cached(("token table", step.lm, lm), lambda: TokenTable(step.lm, lm))
             rows = step.batch.capacity + step.batch.lasting
-            self._own = context.decode_state(lm, rows, reader.layers, logits=False), table
+            forecasts = step.batch.capacity == 1 and step.state.spare_rows > 0
+            self._own = context.decode_state(lm, rows, reader.layers, logits=forecasts), table
         self._drafts: list[Draft] = []
 
     def score(self, step: Step, candidates: Tensor) -> Tensor:
@@ -58,7 +63,7 @@ class CandidateScorer:
             state, hidden, tokens = step.state, step.hidden, [draft.tokens for draft in step.drafts]
         else:
             state, table = self._own
-            tokens = self._read(step, state, table)
+            tokens, _ = self._read(step, state, table)
             openings = [None if draft.tokens else draft.position > 0 for draft in step.drafts]
             hidden, candidates = state.last_hidden, table.firsts(candidates, openings)
         if step.drafts != self._drafts:
@@ -74,8 +79,16 @@ class CandidateScorer:
         logp = logits.permute(0, 2, 3, 1).contiguous().log_softmax(2)
         return logp.gather(2, self._targets.expand(-1, -1, 1, candidates.shape[1]))[:, :, 0].transpose(1, 2)
 
-    def _read(self, step: Step, state: DecodeState, table: TokenTable) -> list[list[int]]:
-        """Bring the reader's own pass up to date, and return each draft in the reader's tokens."""
+    def forecast(self, step: Step) -> tuple[Tensor, Tensor] | None:
+        """The reader is a language model too, and has to read the new token anyway."""
+        if self._own is None or step.batch.capacity > 1:
+            return None
+        state, table = self._own
+        logits, pieces = top_tokens(self._read(step, state, table)[1], _FORECAST)
+        return logits, pieces.new_tensor([[table.back(piece) for piece in pieces[0].tolist()]])
+
+    def _read(self, step: Step, state: DecodeState, table: TokenTable) -> tuple[list[list[int]], Tensor]:
+        """Bring the reader's own pass up to date. Returns each draft in the reader's tokens, and any logits."""
         text, readings = self.reader.text, []
         state.keep(step.state.keys)
         for draft in step.drafts:
@@ -88,8 +101,8 @@ class CandidateScorer:
             reading.taken = len(draft.tokens)
             del reading.tokens[text.lm.context - len(reading.prompt) :]
             readings.append(reading)
-        state.sync({row: item.prompt + item.tokens for row, item in zip(step.rows, readings, strict=True)})
-        return [reading.tokens for reading in readings]
+        logits = state.sync({row: item.prompt + item.tokens for row, item in zip(step.rows, readings, strict=True)})
+        return [reading.tokens for reading in readings], logits
 
     def _stack(self, step: Step, state: DecodeState) -> None:
         self._drafts = list(step.drafts)

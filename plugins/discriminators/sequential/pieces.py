@@ -12,7 +12,8 @@ class TokenTable:
     """Maps each of the generator's tokens, on first use, to the reader's tokens for the same text."""
 
     def __init__(self, generator: LanguageModel, reader: LanguageModel) -> None:
-        self._texts, self._reader = generator.vocabulary.texts, reader
+        self._texts, self._generator, self._reader = generator.vocabulary.texts, generator, reader
+        self._back: dict[int, int] = {}
         self._pieces: dict[tuple[int, bool | None], list[int]] = {}
         self._firsts = torch.full([len(self._texts)], -1, device=generator.device)
 
@@ -33,3 +34,9 @@ class TokenTable:
             if spaced is not None:
                 firsts[row] = firsts.new_tensor([self.pieces(token, spaced)[0] for token in candidates[row].tolist()])
         return firsts
+
+    def back(self, piece: int) -> int:
+        """The generator's first token for the text of one of the reader's."""
+        if piece not in self._back:
+            self._back[piece] = [*self._generator.encode(self._reader.vocabulary.texts[piece]), 0][0]
+        return self._back[piece]
