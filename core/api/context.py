@@ -131,7 +131,7 @@ class Context:
     def _local_model(self, name: str, adapter: Path | None) -> LanguageModel:
         from sctg.core.models.model import LanguageModel
 
-        key = ("lm", model_digest(name), adapter, self.device)
+        key = ("lm", self.once(("digest", name), lambda: model_digest(name)), adapter, self.device)
 
         def load() -> LanguageModel:
             if adapter is not None:

@@ -13,6 +13,7 @@ from sctg.core.decoding.controller import Controller
 from sctg.core.decoding.rules import TokenRules
 from sctg.core.decoding.sampling import draw, likely_draws, top_tokens
 from sctg.core.errors import PluginError
+from sctg.core.models.compiled.softmax import surprisals
 
 
 class DecodeLoop:
@@ -119,7 +120,7 @@ class DecodeLoop:
         scores, order = scores.topk(min(generator.sample_from, scores.shape[1]))
         finalists = candidates.gather(1, order)
         tokens = finalists.gather(1, draw(scores, finalists, generator.temperature, [item.stream for item in drafts]))
-        chances = step.logits.gather(1, tokens)[:, 0] - step.logits.logsumexp(-1)
+        chances = -surprisals(step.logits, tokens[:, 0])
         for draft, token, chance in zip(drafts, tokens[:, 0].tolist(), chances.tolist(), strict=True):
             if self.rules.abandons(token) and self.layout.wants_sentences:  # a line that is no sentence: a heading
                 self._retry(draft)

@@ -29,7 +29,9 @@ class Gathering:
         shared = len(keys)
         if turns is not None:
             lower, upper = heads[:, :-shared].chunk(2, -1)
-            heads[:, :-shared].copy_(heads[:, :-shared] * turns[0, :, None] + torch.cat([-upper, lower], -1) * turns[1, :, None])
+            heads[:, :-shared].copy_(
+                heads[:, :-shared] * turns[0, :, None] + torch.cat([-upper, lower], -1) * turns[1, :, None]
+            )
         queries, *new = heads.split([heads.shape[1] - 2 * shared, shared, shared], 1)
         for buffer, part in zip((keys, values), new, strict=True):
             buffer.index_copy_(1, self._slots, part.transpose(0, 1).to(buffer.dtype))

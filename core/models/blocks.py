@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from sctg.core.models.compiled.linear import AS_GIVEN, GELU, LAYER_NORM, RMS_NORM, SILU_GATE
-from sctg.core.models.kernels import Int8Linear, Share
+from sctg.core.models.kernels import FastLinear, Int8Linear, Share
 from sctg.core.models.passes import FlatPass
 
 Stage = Callable[..., Tensor]
@@ -39,16 +39,17 @@ class ShortBlock(NamedTuple):
 
 
 def shortened(block: Any) -> ShortBlock | None:
+    """The short version of a block, if it has one."""
     if type(block).__name__ == "GPT2Block":
         attention, mlp = block.attn, block.mlp
         is_gelu = isinstance(mlp.act, nn.GELU) and mlp.act.approximate == "tanh"
         return ShortBlock(
             attention,
             attention.num_heads,
-            _stage([attention.c_attn], block.ln_1, LAYER_NORM),
-            _stage([attention.c_proj]),
-            _stage([mlp.c_fc], block.ln_2, LAYER_NORM),
-            _stage([mlp.c_proj], mlp.act, GELU if is_gelu else None),
+            _stage(attention, ["c_attn"], block.ln_1, LAYER_NORM),
+            _stage(attention, ["c_proj"]),
+            _stage(mlp, ["c_fc"], block.ln_2, LAYER_NORM),
+            _stage(mlp, ["c_proj"], mlp.act, GELU if is_gelu else None),
         )
     if type(block).__name__ == "LlamaDecoderLayer":
         attention, mlp = block.self_attn, block.mlp
@@ -60,23 +61,28 @@ def shortened(block: Any) -> ShortBlock | None:
         return ShortBlock(
             attention,
             attention.config.num_key_value_heads,
-            _stage([attention.q_proj, attention.k_proj, attention.v_proj], block.input_layernorm, RMS_NORM),
-            _stage([attention.o_proj]),
-            _stage([mlp.gate_proj, mlp.up_proj], block.post_attention_layernorm, RMS_NORM),
-            _stage([mlp.down_proj], gate, SILU_GATE if mlp.config.hidden_act == "silu" else None),
+            _stage(attention, ["q_proj", "k_proj", "v_proj"], block.input_layernorm, RMS_NORM),
+            _stage(attention, ["o_proj"]),
+            _stage(mlp, ["gate_proj", "up_proj"], block.post_attention_layernorm, RMS_NORM),
+            _stage(mlp, ["down_proj"], gate, SILU_GATE if mlp.config.hidden_act == "silu" else None),
         )
     return None
 
 
-def _stage(layers: list[Any], before: Any = None, how: int | None = AS_GIVEN) -> Stage:
-    """The outputs of `layers` side by side, for what `before` makes of the inputs. `how` is its name in the kernel."""
-    if isinstance(layers[0], Share):
-        layers = [layers[0].whole]
-    if isinstance(layers[0], Int8Linear) and len(layers) == 1 and how is not None:
-        return layers[0].fused(how, before if how in (LAYER_NORM, RMS_NORM) else None)
+def _stage(owner: nn.Module, names: list[str], before: Any = None, how: int | None = AS_GIVEN) -> Stage:
+    """A stage that applies `before`, and puts the outputs of the named layers side by side.
+
+    `how` is the int8 kernel's name for `before`, or `None` if it has none.
+    """
+    first = getattr(owner, names[0])
+    whole = first.whole if isinstance(first, Share) else first if len(names) == 1 else None
+    if isinstance(whole, Int8Linear) and how is not None:
+        return whole.fused(how, before if how in (LAYER_NORM, RMS_NORM) else None)
 
     def stage(inputs: Tensor, residual: Tensor | None = None) -> Tensor:
         inputs = before(inputs) if before else inputs
+        # Exact layers are looked up each time, since training an adapter replaces them.
+        layers = [whole] if isinstance(whole, FastLinear) else [getattr(owner, name) for name in names]
         outputs = torch.cat([layer(inputs) for layer in layers], -1) if layers[1:] else layers[0](inputs)
         return outputs if residual is None else residual + outputs
 

@@ -133,7 +133,7 @@ class Int8Linear(FastLinear):
         self._scale, self._panels = 1 / packed["smoothing"], packed["panels"]
         steps, offsets, bias = (_by_panel(part) for part in (packed["steps"], ZERO * packed["sums"], self._bias))
         self._multiply = linear.multiply.given(self._panels, offsets, steps, bias)
-        self._plain = self.fused(linear.AS_GIVEN)
+        self._plain: Callable[[Tensor], Tensor] = self.fused(linear.AS_GIVEN)
 
     @staticmethod
     def convert(parts: Iterator[Tensor], reach: Tensor, spread: Tensor) -> dict[str, Tensor]:

@@ -124,7 +124,9 @@ class FlatPass(Pass):
         if not (keys is given_keys and values is given_values and mask is self.mask and keys.shape == values.shape):
             raise UnusualAttention
         heads = torch.cat([part[0].transpose(0, 1) for part in (queries, keys, values)], 1).contiguous()
-        return self.store_and_attend(block, heads, keys.shape[1], keys.shape[-1] ** -0.5 if scale is None else scale)[None]
+        return self.store_and_attend(block, heads, keys.shape[1], keys.shape[-1] ** -0.5 if scale is None else scale)[
+            None
+        ]
 
     def store_and_attend(self, block: int, heads: Tensor, shared: int, scale: float) -> Tensor:
         """`heads` is `[tokens, heads, width]`: queries, then `shared` heads of keys, then as many of values."""

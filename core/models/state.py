@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from sctg.core.models.cache import HIDDEN, Row
+from sctg.core.models.compiled.softmax import surprisals
 from sctg.core.models.model import LanguageModel
 from sctg.core.models.passes import Changes
 from sctg.core.models.runner import Results, Runner, picked
@@ -105,7 +106,7 @@ class DecodeState:
         new = self._ready({key: tokens[:-1] for key, (tokens, _) in sequences.items()}, lasts)
         logits, _ = self._append(new, dict(zip(new, lasts.values(), strict=True)))
         targets = self._cache.index(token for tokens, last in sequences.values() for token in tokens[-last:])
-        return list(torch.nn.functional.cross_entropy(logits, targets, reduction="none").split(list(lasts.values())))
+        return list(surprisals(logits, targets).split(list(lasts.values())))
 
     def rewind(self, key: Hashable, length: int) -> None:
         """Forget all but a row's first `length` tokens."""

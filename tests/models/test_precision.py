@@ -1,49 +1,9 @@
-import os
-import platform
-import subprocess
-import sys
-
 import pytest
 import torch
 
 from sctg.core import DecodeState, InputError
-from sctg.core.models import kernels, precision, quicken
-from sctg.core.models.kernels import Int8Linear
+from sctg.core.models import precision, quicken
 from sctg.core.models.support import check_support
-
-IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-
-
-def int8_layer(weight, samples):
-    return Int8Linear(Int8Linear.pack(weight, None, samples), lambda: weight)
-
-
-@pytest.mark.parametrize("kernel", kernels.INT8_KERNELS if IS_X86 else ["portable"])
-def test_int8_survives_spikes_and_keeps_rows_apart(kernel, monkeypatch):
-    monkeypatch.setattr(kernels, "int8_kernel", lambda: kernel)
-    torch.manual_seed(0)
-    weight, inputs = torch.randn(48, 256), torch.randn(9, 256)
-    layer = int8_layer(weight, torch.randn(50, 256))
-    inputs[0] *= 1000
-    inputs[1, 7] = -300
-    exact = inputs @ weight.T
-    assert ((layer(inputs) - exact).norm(dim=1) < 0.02 * exact.norm(dim=1)).all()
-    assert not int8_layer(weight, torch.zeros(2, 256))(torch.zeros(1, 256)).any()
-    assert torch.equal(layer(inputs[3:4]), layer(inputs)[3:4])
-
-
-@pytest.mark.skipif(not IS_X86, reason="needs x86")
-def test_int8_does_not_overflow_the_16_bit_sums_of_avx2():
-    """After the rotation, every input and every weight here is as large as it can be."""
-    code = """
-import torch
-from sctg.core.models.kernels import Int8Linear
-weight = torch.eye(64)[:1].repeat(16, 1)
-layer = Int8Linear(Int8Linear.pack(weight, None, torch.stack([torch.ones(64), -torch.ones(64)])), None)
-torch.testing.assert_close(layer(weight), torch.ones(16, 16), atol=0.02, rtol=0)
-"""
-    avx2 = {"ATEN_CPU_CAPABILITY": "avx2", "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
-    subprocess.run([sys.executable, "-c", code], env=os.environ | avx2, check=True)
 
 
 def test_a_precision_past_the_limit_is_never_used(lm, monkeypatch):

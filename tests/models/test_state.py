@@ -70,10 +70,7 @@ def test_any_history_of_forks_and_edits_gives_what_transformers_does(model_of, f
 
 
 def test_the_attention_of_a_gpu_gives_the_same(lm, monkeypatch):
-    def as_on_a_gpu(cache, tokens, is_prompt):
-        return attention._Products(cache, tokens, attention._families(tokens))
-
-    monkeypatch.setattr("sctg.core.models.passes.plan_attention", as_on_a_gpu)
+    monkeypatch.setattr("sctg.core.models.passes.InPlace", attention.Gathering)
     state, rows = DecodeState(lm, 4), {key: list(range(260 + key, 280 + 40 * key)) for key in range(3)}
     close(state.sync(rows), uncached(lm, *rows.values()))
     state.fork(2, 3)
@@ -95,8 +92,8 @@ def test_forks_hold_and_read_their_prefix_once(lm):
         state.fork(0, key)
     state.sync(dict.fromkeys(range(4), prompt))
     state.step([400, 401, 402, 403])
-    assert counts == [50, 49, 1, 4]
-    assert all(len(buffer) == 1 for buffer in state._cache.buffers.values())
+    assert counts == [50, 50, 4]
+    assert len({slot for row in state._cache.rows.values() for slot in row.slots}) == 104
 
 
 def test_a_row_that_has_not_changed_is_not_stepped_again(lm):
@@ -112,7 +109,28 @@ def test_a_row_that_has_not_changed_is_not_stepped_again(lm):
 def test_documents_read_a_common_start_once_and_their_own_parts_together(lm):
     start, counts = list(range(260, 360)), tokens_read(lm)
     DecodeState(lm, 3).sync({key: start + [400 + key] * 11 for key in range(3)})
-    assert counts == [110, 20, 3]
+    assert counts == [100 + 3 * 11]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_a_right_guess_saves_a_pass_and_no_guess_changes_a_result(lm, precision, monkeypatch):
+    monkeypatch.setattr("sctg.core.models.cache._ROOM", 0)  # so that slots are collected and used again
+    guessing, plain = (DecodeState(lm, 1, precision, layers=[2]) for _ in range(2))
+    passes, append = [], guessing._runner.append
+    monkeypatch.setattr(guessing._runner, "append", lambda *given: passes.append(1) or append(*given))
+    chance, tokens, hits = random.Random(0), [0, 300], 0
+    while len(tokens) <= lm.context and len(tokens) < 80:
+        hits += guessing.is_guessed(tokens)
+        close(guessing.sync({0: tokens}, chance.sample(range(260, 266), 3)), plain.sync({0: tokens}))
+        close(guessing.last_hidden, plain.last_hidden)
+        close(guessing.hidden(0), plain.hidden(0))
+        tokens = [*tokens, chance.randrange(260, 266)]
+    assert hits > 10 and len(passes) == len(tokens) - 2 - hits
+
+
+def test_nothing_is_guessed_past_the_context(lm):
+    tokens = [300] * lm.context
+    close(DecodeState(lm, 1).sync({0: tokens}, [301]), uncached(lm, tokens))
 
 
 def test_a_state_without_logits_runs_no_higher_block(lm):

@@ -170,7 +170,10 @@ def _unpacker(kinds: tuple[Kind, ...]) -> Any:
 
 def emit_array(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any]) -> Any:
     """Emit a contiguous array over the memory at an address or pointer."""
-    array, size = context.make_array(kind)(context, builder), context.get_constant(types.int64, kind.dtype.bitwidth // 8)
+    array, size = (
+        context.make_array(kind)(context, builder),
+        context.get_constant(types.int64, kind.dtype.bitwidth // 8),
+    )
     strides = [size]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))

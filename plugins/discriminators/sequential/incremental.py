@@ -50,11 +50,11 @@ class CandidateScorer:
         self.embedded = context.cached(("embedded", self.tagger), self.tagger.embed_all)
         self.words = lm.vocabulary.words.to(self.embedded.device)
         self._own: tuple[DecodeState, TokenTable] | None = None
+        self._forecasts = step.batch.capacity == 1 and step.state.spare_rows > 0
         if not shares:
             table = context.cached(("token table", step.lm, lm), lambda: TokenTable(step.lm, lm))
             rows = step.batch.capacity + step.batch.lasting
-            forecasts = step.batch.capacity == 1 and step.state.spare_rows > 0
-            self._own = context.decode_state(lm, rows, reader.layers, logits=forecasts), table
+            self._own = context.decode_state(lm, rows, reader.layers, logits=self._forecasts), table
         self._drafts: list[Draft] = []
 
     def score(self, step: Step, candidates: Tensor) -> Tensor:
@@ -81,7 +81,7 @@ class CandidateScorer:
 
     def forecast(self, step: Step) -> tuple[Tensor, Tensor] | None:
         """The reader is a language model too, and has to read the new token anyway."""
-        if self._own is None or step.batch.capacity > 1:
+        if self._own is None or not self._forecasts:
             return None
         state, table = self._own
         logits, pieces = top_tokens(self._read(step, state, table)[1], _FORECAST)

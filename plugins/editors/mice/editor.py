@@ -1,9 +1,10 @@
 """The paper's editor (section 3.3, after MiCE): mask the salient words, fill them in for the label, keep the best."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice, takewhile
+from operator import eq
 from pathlib import Path
 from typing import Literal
 
@@ -26,18 +27,16 @@ _LEAD_IN, _TAIL = 8, 4
 _SCORED_TOGETHER = 8
 
 
-def _alike(versions: Sequence[list[int]]) -> int:
-    """How many tokens all the versions start with."""
-    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*versions, strict=False)))
+def _alike(one: list[int], other: list[int]) -> int:
+    """How many tokens the two start with in common."""
+    return sum(1 for _ in takewhile(bool, map(eq, one, other)))
 
 
-def _stretches(before: list[int], versions: Sequence[list[int]]) -> list[tuple[list[int], int]]:
-    """For each version of a sentence, the tokens to read, and how many of the last ones to score."""
-    shortest = min(map(len, versions))
-    start = min(_alike(versions), shortest - 1)
-    same_end = min(_alike([tokens[::-1] for tokens in versions]), shortest - start)
-    cut = max(0, same_end - _TAIL)
-    return [(before + tokens[: len(tokens) - cut], len(tokens) - cut - start) for tokens in versions]
+def _margins(original: list[int], rewrite: list[int]) -> tuple[int, int]:
+    """How many tokens at the start of both versions, and at the end, need no scoring."""
+    shortest = min(len(original), len(rewrite))
+    start = min(_alike(original, rewrite), shortest - 1)
+    return start, max(0, min(_alike(original[::-1], rewrite[::-1]), shortest - start) - _TAIL)
 
 
 def _own_labels(scores: Tensor, sentences: Sequence[Sentence], context: Context) -> list[float]:
@@ -170,22 +169,25 @@ class Mice(Editor):
         return options
 
     def _surprises(self, texts: Mapping[Sentence, list[str]], context: Context) -> dict[Sentence, list[float]]:
-        """−log p of each text in its sentence's place, over the stretch in which that sentence's texts differ."""
-        if not texts:
-            return {}
+        """How far each text's −log p in its sentence's place is above the first text's, where the two differ."""
+        items = list(texts)
+        parts = (items[start : start + _SCORED_TOGETHER] for start in range(0, len(items), _SCORED_TOGETHER))
+        return dict(pair for part in parts for pair in self._compare({item: texts[item] for item in part}, context))
+
+    def _compare(self, texts: Mapping[Sentence, list[str]], context: Context) -> Iterator[tuple[Sentence, list[float]]]:
         lm = context.language_model(*self._fluency_model(context))
-        layout, items = PlainText(lm, context.spec.model.primer), list(texts)
-        surprises: dict[Sentence, list[float]] = {}
-        for start in range(0, len(items), _SCORED_TOGETHER):
-            chosen, stretches = items[start : start + _SCORED_TOGETHER], {}
-            state = context.decode_state(lm, len(chosen) * (self.finalists + 1))
-            for item in chosen:
-                first, *before = layout.window(item.row.document.headline, item.row.sentences)
-                versions = [layout.sentence_tokens(text, item.row.position) for text in texts[item]]
-                state.hold((item, 0), [])
-                for number, stretch in enumerate(_stretches([first, *before[-_LEAD_IN:]], versions)):
-                    state.fork((item, 0), (item, number))
-                    stretches[item, number] = stretch
-            found = iter(state.all_surprisals(stretches))
-            surprises |= {item: [float(next(found).sum()) for _ in texts[item]] for item in chosen}
-        return surprises
+        layout, stretches, margins = PlainText(lm, context.spec.model.primer), {}, {}
+        for item, own in texts.items():
+            first, *before = layout.window(item.row.document.headline, item.row.sentences)
+            versions = [layout.sentence_tokens(text, item.row.position) for text in own]
+            found = [_margins(versions[0], rewrite) for rewrite in versions[1:]]
+            # The original is scored wherever any rewrite is.
+            margins[item] = [(min(start for start, _ in found), min(end for _, end in found)), *found]
+            for number, (tokens, (start, end)) in enumerate(zip(versions, margins[item], strict=True)):
+                tokens = tokens[: len(tokens) - end]
+                stretches[item, number] = [first, *before[-_LEAD_IN:], *tokens], len(tokens) - start
+        scored = (row.tolist() for row in context.decode_state(lm, len(stretches)).all_surprisals(stretches))
+        for item, ((first, last), *others) in margins.items():
+            original = next(scored)
+            beside = [sum(original[start - first : len(original) - (end - last)]) for start, end in others]
+            yield item, [0.0, *(sum(next(scored)) - total for total in beside)]

@@ -11,7 +11,7 @@ from sctg.core import ANY, Batch, Context, Generator, Row, Sentence, next_senten
 from sctg.plugins.generators.best_of.merits import staleness, topic_needs, topic_scores
 from sctg.plugins.generators.dpc import DPC
 
-_ROWS_AT_ONCE = 48
+_ROWS_AT_ONCE = 96
 _FREE_ROWS = 8
 """Up to so many rows cost about as much as one, since a step is bound by reading the weights."""
 _MOST_CANDIDATES = 128
