@@ -21,7 +21,9 @@ def _check(lm: LanguageModel) -> bool:
         f"model {lm.name!r} cannot be stepped from a key-value cache. Recurrent and hybrid models and BLOOM do not work"
     )
     try:
-        found = DecodeState(lm, 2).sync({0: tokens, 1: tokens[:2]})
+        state = DecodeState(lm, 2)
+        state.sync({0: tokens[:-1], 1: tokens[:1]})
+        found = state.step([tokens[-1], tokens[1]])
     except (AttributeError, RuntimeError, TypeError, ValueError) as error:  # it wants another kind of cache or mask
         raise refusal from error
     if not torch.allclose(found, exact, atol=0.01 * float(exact.std())):

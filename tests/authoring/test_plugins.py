@@ -24,6 +24,8 @@ def local(tmp_path, source):
 
 @pytest.mark.parametrize(("kind", "name"), BUILT_IN)
 def test_every_built_in_keeps_the_contract(world, kind, name):
+    if name == "invented":
+        pytest.importorskip("en_core_web_sm")
     bert = str(world.root / "bert")
     options = {
         "classifier": {"name": bert},

@@ -136,7 +136,7 @@ def test_an_editor_gets_whole_batches(make):
 
     prompts = [Document("Oslo", toy.PLAN[:2], id=number) for number in range(5)]
     make(editor=Count()).generate_all(prompts)
-    make(editor=Count(), generator={"use": "best-of", "n": 16}).generate_all(prompts)
+    make(editor=Count(), generator={"use": "best-of", "n": 32}).generate_all(prompts)
     assert sizes == [5, 5, 3, 3, 2, 2]
 
 

@@ -7,6 +7,7 @@ import toy
 from attrs import frozen
 
 from sctg.core import Batch, Discriminator, Document, InputError, Row, Sentence, TokenGenerator, train
+from sctg.core.models.runner import Runner
 from sctg.plugins.discriminators.sequential.pieces import TokenTable
 
 OFFSETS = range(-3, 4)
@@ -116,6 +117,25 @@ def test_a_reader_of_its_own_scores_as_the_shared_pass_does(make, world, tmp_pat
     assert shared.spec.discriminator.layers(shared.context) and not apart.spec.discriminator.layers(apart.context)
     prompts = [Document("Oslo bank", toy.PLAN * 6, id=1), Document("", toy.PLAN, id=2)]
     assert [item.texts for item in apart.generate_all(prompts)] == [item.texts for item in shared.generate_all(prompts)]
+
+
+def test_the_readers_forecasts_save_passes_and_change_no_text(make, world, tmp_path, monkeypatch):
+    twin = shutil.copytree(world.root / "gpt2", tmp_path / "twin")
+    reader = {"use": "sequential", "reader": str(world.root / "gpt2")}
+    passes, append = [], Runner.append
+    monkeypatch.setattr(
+        Runner, "append", lambda runner, *given: passes.append(runner._layers) or append(runner, *given)
+    )
+
+    def run(spare_rows):
+        passes.clear()
+        monkeypatch.setattr(Runner, "spare_rows", spare_rows)
+        pipeline = make(model={"name": str(twin), "precision": "int8"}, discriminator=reader)
+        return pipeline.generate("Oslo bank", toy.PLAN * 2).texts, passes.count([])
+
+    run(0)  # the checks of a new model make passes too
+    (plain, every_token), (guessed, fewer) = run(0), run(3)
+    assert guessed == plain and fewer < 0.7 * every_token
 
 
 def test_the_token_table_spells_another_tokenizers_tokens(make, make_chat):

@@ -80,5 +80,6 @@ def test_invented_names_and_figures_and_copies_are_counted(make):
         "Talks failed in Oslo.",
     ]
     draft = Document("Oslo strike", sentences=texts, facts=["7 crews left Monday", "talks failed in Oslo"])
-    assert measured(make, Invented(), draft) == (0.5, [0, 1, 1, 0])
     assert measured(make, Copied(), draft) == (0.25, [0, 0, 0, 1])
+    pytest.importorskip("en_core_web_sm")
+    assert measured(make, Invented(), draft) == (0.5, [0, 1, 1, 0])

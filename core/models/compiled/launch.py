@@ -17,12 +17,24 @@ import numba.extending
 import torch
 from llvmlite import ir
 from numba import types
+from numba.core.codegen import get_host_cpu_features
 from torch import Tensor
 
 from sctg.core.models.kept import Kept
 
+
+def _features() -> str:
+    """LLVM's names for what the processor can do."""
+    if numba.config.CPU_FEATURES is not None:
+        return str(numba.config.CPU_FEATURES)
+    # LLVM lists few of ARM's features, but uses them all on a processor that it knows by name.
+    has = torch.cpu.get_capabilities()
+    arm = {"+neon": has.get("neon"), "+dotprod": has.get("dot") and CPU != "generic"}
+    return ",".join(filter(None, [get_host_cpu_features(), *(name for name in arm if arm[name])]))
+
+
 CPU = numba.config.CPU_NAME or llvm.get_host_cpu_name()
-FEATURES = llvm.get_host_cpu_features().flatten() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+FEATURES = _features()
 
 # A kernel neither allocates nor raises, so its code needs nothing of numba when it is loaded again.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "nnan"}}
