@@ -1,20 +1,11 @@
 """What sctg is timed against, with no control at all: transformers' `generate`, and Ollama with 8-bit weights."""
 
-import os
-import shutil
-import socket
-import subprocess
 import sys
-import tempfile
-import time
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
-import psutil
 import torch
 
 from sctg.core.models import load_model, load_tokenizer
-from sctg.core.store.hub import model_folder
 from sctg.core.store.storage import cache_folder
 
 
@@ -48,42 +39,20 @@ def ollama_serving(name, parallel):
     The server is private to this machine. Its q8_0 copy of the model is made once, and kept in sctg's cache folder.
     """
     import httpx
+    from private_ollama import PrivateOllama
 
     home, model = cache_folder() / "ollama", name.rpartition("/")[2].lower()
     home.mkdir(parents=True, exist_ok=True)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{probe.getsockname()[1]}"
-    settings = {"HOST": host, "MODELS": str(home / "models"), "NO_CLOUD": "1", "NUM_PARALLEL": str(parallel)}
-    env = {"PATH": os.environ["PATH"], "HOME": str(home)} | {f"OLLAMA_{key}": text for key, text in settings.items()}
-
-    def succeeds(*arguments):
-        return not subprocess.run(["ollama", *arguments], env=env, capture_output=True, check=False).returncode
 
     def answer(headline, length):
         options = {"num_predict": length, "num_thread": torch.get_num_threads(), "num_ctx": 512, "top_k": 20, "seed": 0}
         body = {"model": model, "messages": request(headline), "stream": False, "options": options}
-        reply = httpx.post(f"http://{host}/api/chat", json=body, timeout=600, trust_env=False)
+        reply = httpx.post(f"http://{server.host}/api/chat", json=body, timeout=600, trust_env=False)
         return reply.raise_for_status().json()["eval_count"]
 
-    with (home / "log").open("w") as log:
-        server = psutil.Popen(["ollama", "serve"], env=env, stdout=log, stderr=log)
-    try:
-        deadline = time.monotonic() + 60
-        while not succeeds("list"):
-            assert server.poll() is None and time.monotonic() < deadline, f"see {home / 'log'}"
-            time.sleep(0.1)
-        if not succeeds("show", model):
-            with tempfile.TemporaryDirectory() as scratch:
-                source = shutil.copytree(model_folder(name), Path(scratch) / "source")
-                (source / "Modelfile").write_text("FROM .\n")
-                subprocess.run(["ollama", "create", model, "-q", "q8_0"], env=env, cwd=source, check=True)
+    with PrivateOllama(home, NUM_PARALLEL=parallel).serving() as server:
+        server.create(model, name, "--quantize", "q8_0")
         yield answer
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            for process in [*server.children(recursive=True), server]:
-                process.kill()
-        server.wait()
 
 
 if __name__ == "__main__":  # from a cold start: the model, a headline, and the number of tokens

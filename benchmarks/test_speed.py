@@ -52,7 +52,7 @@ def test_gpt2(per_token, make, prompts, name, batch):
     per_token(GPT2, batch, name, run, rounds=2 if name in ("naive", "dpc") else 1)
 
 
-@pytest.mark.parametrize("name, batch", [("dpc", 1), ("dpc", 16), ("recommended", 1)])
+@pytest.mark.parametrize("name, batch", [("dpc", 1), ("dpc", 16), ("recommended", 1), ("recommended", 16)])
 def test_chat(per_token, make, prompts, name, batch):
     """One article of eight sentences, or sixteen of four."""
     pipeline = make(CHAT_PIPELINES[name])

@@ -1,22 +1,17 @@
 """Servers on 127.0.0.1 for tests: the real Ollama, and a mock for faults that a real one will not show on demand."""
 
 import json
-import os
 import random
 import shutil
-import socket
-import subprocess
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
-import psutil
 import pytest
 import toy
-
-from sctg.core.store.hub import model_folder
+from private_ollama import PrivateOllama
 
 KEY = "sk-test-7Hq2vXw9LmN4pRs8"
 MOCK = {"name": "big:1b", "server": "mock"}
@@ -126,33 +121,10 @@ def ollama(tmp_path_factory):
     if not shutil.which("ollama"):
         pytest.skip("needs the program ollama")
     home = tmp_path_factory.mktemp("ollama")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{probe.getsockname()[1]}"
-    own = {"HOME": str(home), "OLLAMA_HOST": host, "OLLAMA_MODELS": str(home / "models"), "OLLAMA_NO_CLOUD": "1"}
-    options = {"env": {"PATH": os.environ["PATH"], **own}, "cwd": home}
-
-    def run(*arguments, check=True):
-        return subprocess.run(["ollama", *arguments], capture_output=True, text=True, check=check, **options)
-
-    shutil.copytree(model_folder("HuggingFaceTB/SmolLM2-135M-Instruct"), home / "source")
-    (home / "source" / "Modelfile").write_text("FROM .\nPARAMETER num_thread 1\n")
-    with (home / "log").open("w") as log:
-        server = psutil.Popen(["ollama", "serve"], stdout=log, stderr=log, **options)
-    try:
-        deadline = time.monotonic() + 60
-        while run("list", check=False).returncode:
-            assert server.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
-            time.sleep(0.1)
-        run("create", "smollm", "--file", "source/Modelfile")
-        assert "<|im_start|>" in run("show", "smollm", "--template").stdout
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("OLLAMA_BASE_URL", f"http://{host}/v1")
-            patch.setenv("OLLAMA_API_KEY", KEY)
-            yield {"name": "smollm", "server": "ollama"}
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            for process in [*server.children(recursive=True), server]:
-                process.kill()
-        server.wait()
-        shutil.rmtree(home)
+    with PrivateOllama(home).serving() as server, pytest.MonkeyPatch.context() as patch:
+        server.create("smollm", "HuggingFaceTB/SmolLM2-135M-Instruct", parameters="PARAMETER num_thread 1")
+        assert "<|im_start|>" in server.run("show", "smollm", "--template").stdout
+        patch.setenv("OLLAMA_BASE_URL", f"http://{server.host}/v1")
+        patch.setenv("OLLAMA_API_KEY", KEY)
+        yield {"name": "smollm", "server": "ollama"}
+    shutil.rmtree(home)

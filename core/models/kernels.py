@@ -187,4 +187,4 @@ class Int8Linear(FastLinear):
 
 def _by_panel(rows: Tensor) -> Tensor:
     """`[outputs, …]` as `[panels, PANEL, …]`, padded with zeros."""
-    return torch.cat([rows, rows.new_zeros(-len(rows) % PANEL, *rows.shape[1:])]).unflatten(0, (-1, PANEL))
+    return torch.cat([rows, rows.new_zeros(-len(rows) % PANEL, *rows.shape[1:])]).view(-1, PANEL, *rows.shape[1:])

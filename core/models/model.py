@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from sctg.core.errors import InputError
 from sctg.core.models.adapter import merge_adapter
+from sctg.core.models.exact import quicken_steps
 from sctg.core.models.kept import Kept
 from sctg.core.models.loading import load_tokenizer
 from sctg.core.models.passes import use_flat_attention
@@ -87,6 +88,7 @@ class LanguageModel:
     def module(self) -> Any:
         """The transformers model in fp32. It is loaded when first asked for, which decoding in int8 never does."""
         module = load_layers(sharing_weights(self.stored))
+        quicken_steps(module)
         tap_output(module)
         return module
 

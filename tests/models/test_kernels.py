@@ -80,6 +80,8 @@ save_file(found | {"largest": product(spike, torch.cat([ones, -ones]), spike)}, 
 @pytest.mark.skipif("+avx2" not in launch.FEATURES, reason="needs an x86 processor with AVX2")
 def test_older_processors_give_the_same_products(tmp_path):
     processors = {"own": {}, "avx2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+f16c"}}
+    if "+avxvnni" in launch.FEATURES.split(","):
+        processors["vnni"] = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+avxvnni"}
     processors["oldest"] = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""}
     for name, settings in processors.items():
         subprocess.run([sys.executable, "-c", _PRODUCTS, tmp_path / name], env=os.environ | settings, check=True)
@@ -117,7 +119,7 @@ def test_a_kernel_refuses_a_tensor_that_it_would_misread():
         linear.rotate(2, torch.zeros(2, 2, 8)[:, :, ::2])
 
 
-def test_machine_code_is_kept_and_made_again_when_damaged(monkeypatch, tmp_path):
+def test_machine_code_is_kept_and_made_again_when_damaged_or_stale(monkeypatch, tmp_path):
     monkeypatch.setenv("SCTG_CACHE", str(tmp_path))
     monkeypatch.setattr(launch, "_loaded", launch._loaded.__wrapped__)
     compiled, compile_ = [], launch._compiled
@@ -131,3 +133,5 @@ def test_machine_code_is_kept_and_made_again_when_damaged(monkeypatch, tmp_path)
     assert run() == run() == ([2, 0], 1)
     next(tmp_path.rglob("kernel.safetensors")).write_bytes(b"cut short")
     assert run() == ([2, 0], 2)
+    monkeypatch.setattr(launch.inspect, "getsource", lambda function: "an edited kernel")
+    assert run() == ([2, 0], 3)

@@ -4,6 +4,7 @@ numba could cache and thread a kernel itself. But its cache is a pickle, and its
 """
 
 import ctypes
+import inspect
 import struct
 import threading
 from collections.abc import Callable, Sequence
@@ -129,7 +130,8 @@ def _loaded(function: Callable[..., None], kinds: tuple[Kind, ...]) -> tuple[obj
             code = machine.emit_object(_compiled(function, kinds))
             return {"code": torch.frombuffer(bytearray(code), dtype=torch.uint8)}
 
-        kept = Kept(function.__name__, repr(kinds), CPU, FEATURES, numba.__version__, sources=("compiled/*",))
+        source = inspect.getsource(function)  # it need not be in this folder
+        kept = Kept(source, repr(kinds), CPU, FEATURES, numba.__version__, sources=("compiled/*",))
         code = kept.tensors("kernel", make, torch.device("cpu"))["code"].numpy().tobytes()
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
@@ -182,10 +184,8 @@ def _unpacker(kinds: tuple[Kind, ...]) -> Any:
 
 def emit_array(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any]) -> Any:
     """Emit a contiguous array over the memory at an address or pointer."""
-    array, size = (
-        context.make_array(kind)(context, builder),
-        context.get_constant(types.int64, kind.dtype.bitwidth // 8),
-    )
+    array = context.make_array(kind)(context, builder)
+    size = context.get_constant(types.int64, kind.dtype.bitwidth // 8)
     strides = [size]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
