@@ -10,6 +10,7 @@ from torch import Tensor
 
 _NOISE_SIZE = 262_139  # a prime
 _FORECAST_NOISE = 0.7
+"""The share of the noise that a forecast gets. A small model is less sure than the one that it forecasts."""
 
 
 @cache

@@ -114,7 +114,7 @@ class FlatPass(Pass):
         """Rotary cosines and sines, `[2, tokens, width]`, which a short block leaves for those above it."""
 
     def update(self, keys: Tensor, values: Tensor, block: int, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        """The model calls this before attention, which is when they are stored."""
+        """A model's own block hands its new keys and values to its cache here. `attend` then stores them."""
         self._given = block, keys, values
         return keys, values
 
@@ -124,9 +124,8 @@ class FlatPass(Pass):
         if not (keys is given_keys and values is given_values and mask is self.mask and keys.shape == values.shape):
             raise UnusualAttention
         heads = torch.cat([part[0].transpose(0, 1) for part in (queries, keys, values)], 1).contiguous()
-        return self.store_and_attend(block, heads, keys.shape[1], keys.shape[-1] ** -0.5 if scale is None else scale)[
-            None
-        ]
+        scale = keys.shape[-1] ** -0.5 if scale is None else scale
+        return self.store_and_attend(block, heads, keys.shape[1], scale)[None]
 
     def store_and_attend(self, block: int, heads: Tensor, shared: int, scale: float) -> Tensor:
         """`heads` is `[tokens, heads, width]`: queries, then `shared` heads of keys, then as many of values."""
