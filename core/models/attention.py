@@ -28,10 +28,9 @@ class Gathering:
         """
         shared = len(keys)
         if turns is not None:
-            lower, upper = heads[:, :-shared].chunk(2, -1)
-            heads[:, :-shared].copy_(
-                heads[:, :-shared] * turns[0, :, None] + torch.cat([-upper, lower], -1) * turns[1, :, None]
-            )
+            turned, (cos, sin) = heads[:, :-shared], turns[:, :, None]
+            lower, upper = turned.chunk(2, -1)
+            turned.copy_(turned * cos + torch.cat([-upper, lower], -1) * sin)
         queries, *new = heads.split([heads.shape[1] - 2 * shared, shared, shared], 1)
         for buffer, part in zip((keys, values), new, strict=True):
             buffer.index_copy_(1, self._slots, part.transpose(0, 1).to(buffer.dtype))
@@ -54,7 +53,7 @@ class InPlace:
     def __call__(self, heads: Tensor, turns: Tensor | None, keys: Tensor, values: Tensor, scale: float) -> Tensor:
         tokens, count, width = heads.shape
         count -= 2 * keys.shape[0]
-        if (count, width) not in self._by_shape:
+        if (count, width) not in self._by_shape:  # blocks of one shape share the room for their scores
             self._by_shape[count, width] = self._attend.given(torch.empty(count, self._span), Constant(width))
         outputs = torch.empty(tokens, count, width)
         self._store(tokens, self._no_turns if turns is None else turns, heads, keys, values)
