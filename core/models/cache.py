@@ -73,10 +73,10 @@ class Cache:
             self.buffers[name] = self._blank(name, heads, width)
         return self.buffers[name]
 
-    def write(self, name: Name, slots: Tensor, new: Tensor) -> Tensor:
-        """Put `new`, `[tokens, heads, width]`, in these slots. Returns the whole buffer."""
+    def write(self, name: Name, slots: Tensor, new: Tensor) -> None:
+        """Put `new`, `[tokens, heads, width]`, in these slots."""
         buffer = self.buffer(name, *new.shape[1:])
-        return buffer.index_copy_(1, slots, new.transpose(0, 1).to(buffer.dtype))
+        buffer.index_copy_(1, slots, new.transpose(0, 1).to(buffer.dtype))
 
     def index(self, numbers: Iterable[int] | NDArray[np.int64]) -> Tensor:
         found = numbers if isinstance(numbers, np.ndarray) else np.fromiter(numbers, np.int64)

@@ -44,9 +44,9 @@ class Pass:
         finally:
             _CURRENT.reset(token)
 
-    def write(self, name: Name, new: Tensor) -> Tensor:
-        """Store `[tokens, heads, width]`, and return the whole buffer."""
-        return self.cache.write(name, self.slots, new)
+    def write(self, name: Name, new: Tensor) -> None:
+        """Store `[tokens, heads, width]` in the new tokens' slots."""
+        self.cache.write(name, self.slots, new)
 
     def get_seq_length(self, layer: int = 0) -> int:
         return int(self.positions.max()) + 1 - self.ids.shape[1]

@@ -1,8 +1,6 @@
 """The decode state: one object that owns the cache, masks, positions and rows."""
 
 from collections.abc import Container, Hashable, Mapping, Sequence
-from itertools import compress, count
-from operator import ne
 from typing import Any, TypeVar
 
 import torch
@@ -13,6 +11,7 @@ from sctg.core.models.compiled.softmax import surprisals
 from sctg.core.models.model import LanguageModel
 from sctg.core.models.passes import Changes
 from sctg.core.models.runner import Results, Runner, picked
+from sctg.core.text.phrasing import common_start
 
 K = TypeVar("K", bound=Hashable)
 
@@ -57,7 +56,7 @@ class DecodeState:
 
     def shared(self, key: Hashable, tokens: Sequence[int]) -> int:
         """How many of these tokens the row holds already."""
-        return _common(self._cache.rows[key].tokens, list(tokens)) if key in self._cache.rows else 0
+        return common_start(self._cache.rows[key].tokens, list(tokens)) if key in self._cache.rows else 0
 
     @property
     def spare_rows(self) -> int:
@@ -125,10 +124,11 @@ class DecodeState:
             self._check_room(key)
             self._cache.fork(Row(), key)
         best = own = self._cache.rows[key]
-        length = _common(own.tokens, tokens)
+        length = common_start(own.tokens, tokens)
         for other in self._cache.rows.values() if length < len(tokens) else ():
-            if other.tokens[length : length + 1] == tokens[length : length + 1]:
-                length, best = max((length, best), (_common(other.tokens, tokens), other), key=lambda pair: pair[0])
+            could_be_longer = other.tokens[length : length + 1] == tokens[length : length + 1]
+            if could_be_longer and (found := common_start(other.tokens, tokens)) > length:
+                length, best = found, other
         if best is not own:
             self._cache.fork(best, key)
         return length
@@ -234,11 +234,3 @@ class DecodeState:
         self._places = {row: place for place, row in enumerate(rows)}
         self.last_hidden = self._runner.joined(self._latest)
         return self._latest.logits
-
-
-def _common(ours: list[int], theirs: list[int]) -> int:
-    """The length of the common prefix."""
-    length = min(len(ours), len(theirs))
-    if ours[:length] == theirs[:length]:
-        return length
-    return next(compress(count(), map(ne, ours, theirs)))

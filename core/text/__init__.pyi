@@ -4,6 +4,7 @@ from .language import is_english as is_english
 from .particulars import figures as figures
 from .particulars import holds_words as holds_words
 from .particulars import quotations as quotations
+from .phrasing import common_start as common_start
 from .phrasing import ngrams as ngrams
 from .phrasing import phrases as phrases
 from .phrasing import rough_words as rough_words

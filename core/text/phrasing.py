@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress, count
+from operator import ne
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -22,3 +24,11 @@ def rough_words(text: str) -> tuple[str, ...]:
 def phrases(text: str, size: int = 3) -> frozenset[tuple[str, ...]]:
     """The distinct runs of so many words."""
     return frozenset(ngrams(rough_words(text), size))
+
+
+def common_start(ours: list[int], theirs: list[int]) -> int:
+    """How many tokens the two start with in common."""
+    length = min(len(ours), len(theirs))
+    if ours[:length] == theirs[:length]:
+        return length
+    return next(compress(count(), map(ne, ours, theirs)))

@@ -92,6 +92,10 @@ def test_fluency_is_measured_for_a_batch_as_for_each_sentence_alone(make):
     for item, found in together.items():
         assert found == pytest.approx(editor._surprises({item: texts[item]}, context)[item], rel=1e-4)
         assert found[0] < found[1]
+        for rewrite, surprise in zip(texts[item][1:], found[1:], strict=True):  # no rewrite depends on its rivals
+            assert editor._surprises({item: [item.text, rewrite]}, context)[item] == pytest.approx(
+                [0, surprise], abs=1e-3
+            )
 
 
 def test_whatever_the_infiller_offers_an_edit_keeps_the_guarded_words_and_helps(make):

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice, takewhile
-from operator import eq
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +12,7 @@ from torch import Tensor
 
 from sctg.core import ANY, Context, Discriminator, Editor, Sentence, plain, within
 from sctg.core.store import backbone_of
-from sctg.core.text import english, is_whole
+from sctg.core.text import common_start, english, is_whole
 from sctg.plugins.discriminators.sequential.discriminator import Sequential, small_model
 from sctg.plugins.editors.mice.infiller import INFILLER_FILE, Infiller
 from sctg.plugins.editors.mice.masking import Span, by_saliency, closing_gap, splice, widened
@@ -27,16 +26,11 @@ _LEAD_IN, _TAIL = 8, 4
 _SCORED_TOGETHER = 8
 
 
-def _alike(one: list[int], other: list[int]) -> int:
-    """How many tokens the two start with in common."""
-    return sum(1 for _ in takewhile(bool, map(eq, one, other)))
-
-
 def _margins(original: list[int], rewrite: list[int]) -> tuple[int, int]:
     """How many tokens at the start of both versions, and at the end, need no scoring."""
     shortest = min(len(original), len(rewrite))
-    start = min(_alike(original, rewrite), shortest - 1)
-    return start, max(0, min(_alike(original[::-1], rewrite[::-1]), shortest - start) - _TAIL)
+    start = min(common_start(original, rewrite), shortest - 1)
+    return start, max(0, min(common_start(original[::-1], rewrite[::-1]), shortest - start) - _TAIL)
 
 
 def _own_labels(scores: Tensor, sentences: Sequence[Sentence], context: Context) -> list[float]:
